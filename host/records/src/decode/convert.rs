@@ -1,0 +1,143 @@
+//! Tokens into typed values.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::tokens::{Kind, Token, Tokens};
+use super::{Decoder, Need, Wanted, is_json};
+use crate::number::{is_json_number, normalize_decimal, parse_float, parse_int};
+use crate::text::{append_json_string, excerpt};
+use crate::{Column, Scalar, TimeParser};
+
+/// What was expected in place of a value.
+type Expected = &'static str;
+
+/// Converts one path's tokens, and reports the row and the cause for each that will not do.
+pub(super) fn column(
+    tokens: &Tokens<'_>,
+    wanted: Wanted,
+    times: &TimeParser,
+    report: impl FnMut(u32, String),
+) -> Column {
+    let converter = Converter { tokens, wanted, report };
+    match wanted.scalar {
+        Scalar::Int => converter.words(|text| parse_int(text).map(i64::to_le_bytes).ok_or("a 64-bit whole number")),
+        Scalar::Float => converter.words(|text| parse_float(text).map(f64::to_le_bytes).ok_or("a number")),
+        Scalar::Timestamp => converter.words(|text| times.parse(text).map(|time| time.0.to_le_bytes())),
+        Scalar::Bool => converter.run(|column, token| push_bool(column, tokens.text(token))),
+        Scalar::Decimal => converter.run(|column, token| push_decimal(column, tokens.text(token))),
+        Scalar::Bytes => converter.run(|column, token| push_bytes(column, token.kind, tokens.text(token))),
+        Scalar::Json => converter.run(|column, token| push_json(column, token.kind, tokens.text(token))),
+        Scalar::Text => converter.run(|column, token| {
+            let (buffer, span) = tokens.locate(token);
+            match token.kind {
+                Kind::Nested => return Err("text or a number"),
+                Kind::Cell if span.is_empty() && wanted.need != Need::Required => return Err("text"),
+                _ if wanted.need == Need::Key && span.len() > Decoder::MAX_KEY_BYTES => {
+                    return Err("a key of at most 64 KiB");
+                }
+                _ => column.push_span(buffer, span),
+            }
+            Ok(())
+        }),
+    }
+}
+
+struct Converter<'a, Report> {
+    tokens: &'a Tokens<'a>,
+    wanted: Wanted,
+    report: Report,
+}
+
+impl<Report: FnMut(u32, String)> Converter<'_, Report> {
+    fn words(self, parse: impl Fn(&[u8]) -> Result<[u8; 8], Expected>) -> Column {
+        let tokens = self.tokens;
+        self.run(|column, token| parse(tokens.text(token)).map(|word| column.push_word(word)))
+    }
+
+    fn run(mut self, push: impl Fn(&mut Column, Token) -> Result<(), Expected>) -> Column {
+        let rows = self.tokens.offsets.len();
+        let mut column = Column::with_capacity(self.wanted.scalar, rows, rows * 16);
+        for token in self.tokens.of_path(self.wanted.path) {
+            let expected = match token.kind {
+                Kind::Missing | Kind::Null | Kind::Unreadable => None,
+                _ => match push(&mut column, token) {
+                    Ok(()) => continue,
+                    Err(expected) => Some(expected),
+                },
+            };
+            self.explain(column.rows() as u32, token, expected);
+            column.push_absent();
+        }
+        column
+    }
+
+    /// Reports a token that gave no value, unless it is rightly absent.
+    #[cold]
+    fn explain(&mut self, row: u32, token: Token, expected: Option<Expected>) {
+        let text = self.tokens.text(token);
+        let found = match token.kind {
+            Kind::Unreadable => return,
+            Kind::String | Kind::Cell => format!("\"{}\"", excerpt(text)),
+            _ => excerpt(text),
+        };
+        let cause = match expected {
+            Some(expected) if !spells_absence(text) => format!("expected {expected}, found {found}"),
+            _ => {
+                let what = match self.wanted.need {
+                    Need::Optional => return,
+                    Need::Required => "the value",
+                    Need::Key => "the key",
+                    Need::Time => "the event time",
+                };
+                let found = if token.kind == Kind::Missing { String::new() } else { format!(" (found {found})") };
+                format!("{what} is missing{found}")
+            }
+        };
+        (self.report)(row, cause);
+    }
+}
+
+/// Whether text that is no value of its type is a usual way to leave a value out. In a text field, `NA` is text.
+fn spells_absence(text: &[u8]) -> bool {
+    ["", "NA", "N/A", "#N/A", "null"].iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
+}
+
+fn push_bool(column: &mut Column, text: &[u8]) -> Result<(), Expected> {
+    let is = |words: [&str; 2]| words.iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()));
+    let value = [["false", "0"], ["true", "1"]].into_iter().position(is).ok_or("true or false")?;
+    column.push(&[value as u8]);
+    Ok(())
+}
+
+fn push_decimal(column: &mut Column, text: &[u8]) -> Result<(), Expected> {
+    if is_json_number(text) {
+        column.push(text);
+    } else {
+        column.push(normalize_decimal(text).ok_or("a decimal number")?.as_bytes());
+    }
+    Ok(())
+}
+
+fn push_bytes(column: &mut Column, kind: Kind, text: &[u8]) -> Result<(), Expected> {
+    match kind {
+        Kind::Payload => column.push(text),
+        Kind::String | Kind::Cell => column.push(&BASE64_STANDARD.decode(text).map_err(|_| "base64")?),
+        _ => return Err("base64"),
+    }
+    Ok(())
+}
+
+fn push_json(column: &mut Column, kind: Kind, text: &[u8]) -> Result<(), Expected> {
+    match kind {
+        Kind::Cell if text.is_empty() => return Err("JSON"),
+        Kind::Cell if is_json(text) => column.push(text),
+        Kind::String | Kind::Cell => {
+            let mut string = Vec::new();
+            append_json_string(&mut string, text);
+            column.push(&string);
+        }
+        _ => column.push(text),
+    }
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! Finds the wanted values in CSV records.
+
+use std::borrow::Cow;
+
+use super::tokens::{Kind, Token, Tokens};
+use super::{Need, Projection};
+use crate::format::{csv_cells, without_line_ending};
+use crate::text::excerpt;
+use crate::{CsvHeader, Format};
+
+/// The path that each column of the header holds, if any.
+pub(super) fn locate(header: &CsvHeader, projection: &Projection) -> Result<Vec<Option<usize>>, String> {
+    let mut paths = vec![None; header.names.len()];
+    for (position, path) in projection.paths.iter().enumerate().filter(|(_, path)| !path.is_empty()) {
+        let matching = |same: &dyn Fn(&str) -> bool| -> Vec<usize> {
+            (0..header.names.len()).filter(|&column| same(&header.names[column])).collect()
+        };
+        let mut columns = matching(&|name| name == path);
+        if columns.is_empty() {
+            columns = matching(&|name| loosely(name) == loosely(path) && !projection.paths.iter().any(|p| p == name));
+        }
+        let is_needed = projection.wanted().any(|wanted| wanted.path == position && wanted.need != Need::Optional);
+        match columns[..] {
+            [column] if paths[column].is_none() => paths[column] = Some(position),
+            [] if !is_needed => {}
+            [] => {
+                let names: Vec<_> = header.names.iter().take(40).map(|name| excerpt(name.as_bytes())).collect();
+                return Err(format!("the CSV header has no column `{path}`; it has: {}", names.join(", ")));
+            }
+            _ => return Err(format!("the CSV header does not say which column is `{path}`; give each its own name")),
+        }
+    }
+    Ok(paths)
+}
+
+/// A name as people retype it: in any case, with spaces or hyphens for underscores.
+fn loosely(name: &str) -> String {
+    name.to_lowercase().replace([' ', '-'], "_")
+}
+
+pub(super) fn scan(format: &Format, header: &CsvHeader, paths: &[Option<usize>], tokens: &mut Tokens<'_>) {
+    let chunk = tokens.chunk;
+    let mut start = 0;
+    while start < chunk.len() {
+        let end = start + format.record_length(&chunk[start..]);
+        let record = without_line_ending(&chunk[start..end]);
+        // Spreadsheets save an empty row as its delimiters.
+        if !record.iter().all(|&byte| byte == header.delimiter || byte == b' ') {
+            tokens.begin_row(start);
+            if let Err(cause) = scan_record(record, start, header.delimiter, paths, tokens) {
+                tokens.reject_row(format!("malformed CSV: {cause}"));
+            }
+        }
+        start = end;
+    }
+}
+
+fn scan_record(
+    record: &[u8],
+    start: usize,
+    delimiter: u8,
+    paths: &[Option<usize>],
+    tokens: &mut Tokens<'_>,
+) -> Result<(), String> {
+    let mut cells = 0;
+    for cell in csv_cells(record, delimiter) {
+        let cell = cell?;
+        if let Some(&Some(path)) = paths.get(cells) {
+            let token = match cell.text(record) {
+                Cow::Borrowed(_) => Token::new(Kind::Cell, start + cell.span.start..start + cell.span.end),
+                Cow::Owned(text) => tokens.keep_unescaped(Kind::Cell, &text),
+            };
+            tokens.set(path, token);
+        }
+        cells += 1;
+    }
+    if cells == paths.len() { Ok(()) } else { Err(format!("{cells} cells, but the header has {}", paths.len())) }
+}

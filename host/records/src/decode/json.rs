@@ -1,0 +1,154 @@
+//! Finds the wanted values in JSON lines.
+
+use jiter::{Jiter, JiterError, JiterErrorType, Peek};
+
+use super::shape::Shape;
+use super::tokens::{Kind, Token, Tokens};
+use crate::Format;
+use crate::format::without_line_ending;
+use crate::text::excerpt;
+
+/// The wanted paths, by the object keys that lead to them.
+#[derive(Debug, Default)]
+pub(super) struct PathTree {
+    /// The path that ends here.
+    path: Option<usize>,
+    children: Vec<(String, PathTree)>,
+}
+
+impl PathTree {
+    pub fn new(paths: &[String]) -> Self {
+        let mut root = Self::default();
+        for (position, path) in paths.iter().enumerate().filter(|(_, path)| !path.is_empty()) {
+            path.split('.').fold(&mut root, Self::child).path = Some(position);
+            // Flattened records have the dots in the key itself.
+            root.child(path).path = Some(position);
+        }
+        root
+    }
+
+    fn child(&mut self, key: &str) -> &mut Self {
+        let position = self.children.iter().position(|(known, _)| known == key).unwrap_or_else(|| {
+            self.children.push((key.to_owned(), Self::default()));
+            self.children.len() - 1
+        });
+        &mut self.children[position].1
+    }
+
+    fn find(&self, key: &str) -> Option<&Self> {
+        self.children.iter().find(|(known, _)| known == key).map(|(_, child)| child)
+    }
+}
+
+pub(crate) fn is_json(text: &[u8]) -> bool {
+    let mut parser = Jiter::new(text);
+    parser.next_skip().and_then(|()| parser.finish()).is_ok()
+}
+
+pub(super) fn scan(tree: &PathTree, tokens: &mut Tokens<'_>) {
+    let chunk = tokens.chunk;
+    let mut shape = Shape::default();
+    let mut start = 0;
+    while start < chunk.len() {
+        tokens.begin_row(start);
+        if let Some(end) = shape.scan(tokens, start) {
+            start = end;
+            continue;
+        }
+        tokens.abandon_row();
+        let end = start + Format::JsonLines.record_length(&chunk[start..]);
+        let line = without_line_ending(&chunk[start..end]);
+        if !line.trim_ascii().is_empty() {
+            tokens.begin_row(start);
+            shape.begin_line();
+            let mut parser = LineParser { json: Jiter::new(line), start, tokens, shape: &mut shape };
+            match parser.record(tree) {
+                Ok(()) => shape.learn(chunk, start..end),
+                Err(error) => tokens.reject_row(explain(&error, line)),
+            }
+        }
+        start = end;
+    }
+}
+
+/// Parses a line of any shape.
+struct LineParser<'a, 'chunk> {
+    json: Jiter<'chunk>,
+    /// Where the line starts in the chunk.
+    start: usize,
+    tokens: &'a mut Tokens<'chunk>,
+    shape: &'a mut Shape,
+}
+
+impl LineParser<'_, '_> {
+    fn record(&mut self, tree: &PathTree) -> Result<(), JiterError> {
+        self.object(tree)?;
+        self.json.finish()
+    }
+
+    fn object(&mut self, tree: &PathTree) -> Result<(), JiterError> {
+        let mut next = self.json.next_object()?.map(|key| tree.find(key));
+        while let Some(node) = next {
+            self.value(node)?;
+            next = self.json.next_key()?.map(|key| tree.find(key));
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, node: Option<&PathTree>) -> Result<(), JiterError> {
+        let peek = self.json.peek()?;
+        let start = self.position();
+        let path = node.and_then(|node| node.path);
+        let parent = node.filter(|node| !node.children.is_empty());
+        if let Some(parent) = parent.filter(|_| peek == Peek::Object) {
+            self.object(parent)?;
+            if let Some(path) = path {
+                self.tokens.set(path, Token::new(Kind::Nested, start..self.position()));
+                self.shape.give_up_line();
+            }
+            return Ok(());
+        }
+        let token = read_value(&mut self.json, peek, self.start, path.is_some(), self.tokens)?;
+        if let Some(path) = path {
+            self.tokens.set(path, token);
+        }
+        // A shape would skip an object in this place, where its fields are wanted.
+        if parent.is_some() {
+            self.shape.give_up_line();
+        }
+        self.shape.note_value(start..self.start + self.json.current_index(), path);
+        Ok(())
+    }
+
+    fn position(&self) -> usize {
+        self.start + self.json.current_index()
+    }
+}
+
+/// Reads the value that `json` has peeked at. `base` is where the parser's input starts in the chunk.
+pub(super) fn read_value(
+    json: &mut Jiter<'_>,
+    peek: Peek,
+    base: usize,
+    wanted: bool,
+    tokens: &mut Tokens<'_>,
+) -> Result<Token, JiterError> {
+    let start = base + json.current_index();
+    let kind = match peek {
+        Peek::String if wanted => return Ok(tokens.keep_unescaped(Kind::String, json.known_str()?.as_bytes())),
+        Peek::Null => Kind::Null,
+        Peek::Array | Peek::Object => Kind::Nested,
+        _ => Kind::Literal,
+    };
+    json.known_skip(peek)?;
+    Ok(Token::new(kind, start..base + json.current_index()))
+}
+
+fn explain(error: &JiterError, line: &[u8]) -> String {
+    match &error.error_type {
+        JiterErrorType::JsonError(cause) => {
+            format!("malformed JSON at column {}: {cause}", (error.index + 1).min(line.len()))
+        }
+        JiterErrorType::WrongType { .. } => format!("expected a JSON object on each line, found {}", excerpt(line)),
+    }
+}

@@ -1,0 +1,74 @@
+//! Numbers as JSON and spreadsheets spell them.
+
+/// The length of the JSON number at the start of `bytes`, if there is one.
+#[inline(always)]
+pub(crate) fn json_number_length(bytes: &[u8]) -> Option<usize> {
+    let sign = usize::from(bytes.first() == Some(&b'-'));
+    let mut end = after_digits(bytes, sign)?;
+    if bytes[sign] == b'0' && end > sign + 1 {
+        return None;
+    }
+    if bytes.get(end) == Some(&b'.') {
+        end = after_digits(bytes, end + 1)?;
+    }
+    if matches!(bytes.get(end), Some(b'e' | b'E')) {
+        end = after_digits(bytes, end + 1 + usize::from(matches!(bytes.get(end + 1), Some(b'+' | b'-'))))?;
+    }
+    Some(end)
+}
+
+pub(crate) fn is_json_number(bytes: &[u8]) -> bool {
+    json_number_length(bytes) == Some(bytes.len())
+}
+
+/// Where the run of one or more digits at `start` ends. It looks at eight bytes at a time.
+#[inline(always)]
+fn after_digits(bytes: &[u8], start: usize) -> Option<usize> {
+    const EACH: u64 = u64::from_le_bytes([1; 8]);
+    let mut end = start;
+    loop {
+        let Some(&word) = bytes.get(end..)?.first_chunk() else {
+            end += bytes[end..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+            break;
+        };
+        // Digits become 0 to 9, and adding 0x76 sets the top bit of any larger byte.
+        let values = u64::from_le_bytes(word) ^ (EACH * b'0' as u64);
+        let others = (values.wrapping_add(EACH * 0x76) | values) & (EACH * 0x80);
+        end += others.trailing_zeros() as usize / 8;
+        if others != 0 {
+            break;
+        }
+    }
+    (end > start).then_some(end)
+}
+
+/// A whole number, also one that is written as `+7`, `007` or `7.00`.
+#[inline(always)]
+pub(crate) fn parse_int(text: &[u8]) -> Option<i64> {
+    atoi_simd::parse::<i64, false, false>(text).ok().or_else(|| parse_padded_int(text))
+}
+
+#[cold]
+fn parse_padded_int(text: &[u8]) -> Option<i64> {
+    let text = str::from_utf8(text).ok()?.trim();
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    fraction.bytes().all(|digit| digit == b'0').then(|| whole.parse().ok())?
+}
+
+pub(crate) fn parse_float(text: &[u8]) -> Option<f64> {
+    str::from_utf8(text).ok()?.trim().parse().ok()
+}
+
+/// Spells a number such as `+.50` or `007.` in JSON's syntax, with every digit of its fraction.
+pub(crate) fn normalize_decimal(text: &[u8]) -> Option<String> {
+    let text = str::from_utf8(text).ok()?.trim();
+    let (sign, unsigned) = match text.strip_prefix('-') {
+        Some(unsigned) => ("-", unsigned),
+        None => ("", text.strip_prefix('+').unwrap_or(text)),
+    };
+    let significant = unsigned.trim_start_matches('0').trim_end_matches('.');
+    let zero = if significant.starts_with(|c: char| c.is_ascii_digit()) { "" } else { "0" };
+    let number = format!("{sign}{zero}{significant}");
+    let has_digit = unsigned.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit());
+    (has_digit && is_json_number(number.as_bytes())).then_some(number)
+}
