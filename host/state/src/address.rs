@@ -1,0 +1,86 @@
+//! The keys of the table's rows.
+//!
+//! A row key is a head, then eight big-endian bytes for windows and pages, then a tag. The head is the user's key or,
+//! for a page, the row key of its owner.
+
+use ecow::EcoBytes;
+
+use crate::KeyGroup;
+
+/// What a slot's state belongs to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope<'a> {
+    /// A key.
+    Key(&'a [u8]),
+    /// A key, and a number that tells its windows apart.
+    Window(&'a [u8], i64),
+    /// The task itself.
+    Task,
+}
+
+const KEY: u8 = 0;
+const WINDOW: u8 = 1;
+const PAGE: u8 = 2;
+const TASK: u8 = 3;
+
+/// A row key in parts, so that a lookup copies nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Address<'a> {
+    pub head: &'a [u8],
+    /// Zero where the tag has no number.
+    pub number: u64,
+    pub tag: u8,
+}
+
+impl<'a> Address<'a> {
+    pub fn page(owner: &'a [u8], page: u64) -> Self {
+        Self { head: owner, number: page, tag: PAGE }
+    }
+
+    #[inline]
+    pub fn parse(row_key: &'a [u8]) -> Self {
+        match (row_key, row_key.split_last_chunk::<9>()) {
+            (_, Some((head, &[a, b, c, d, e, f, g, h, tag @ (WINDOW | PAGE)]))) => {
+                Self { head, number: u64::from_be_bytes([a, b, c, d, e, f, g, h]), tag }
+            }
+            ([head @ .., tag], _) => Self { head, number: 0, tag: *tag },
+            ([], _) => Scope::Task.into(),
+        }
+    }
+
+    #[inline]
+    pub fn to_row_key(self) -> EcoBytes {
+        let number: &[u8] = if matches!(self.tag, WINDOW | PAGE) { &self.number.to_be_bytes() } else { &[] };
+        crate::cell::concat(&[self.head, number, &[self.tag]])
+    }
+
+    #[inline]
+    pub fn group(self) -> KeyGroup {
+        match self.tag {
+            PAGE => Self::parse(self.head).group(),
+            TASK => KeyGroup::TASK,
+            _ => KeyGroup::of(self.head),
+        }
+    }
+
+    #[inline]
+    pub fn is_page(row_key: &[u8]) -> bool {
+        row_key.last() == Some(&PAGE)
+    }
+
+    /// The user's key, if the row is that key's own.
+    pub fn as_key(self) -> Option<&'a [u8]> {
+        (self.tag == KEY).then_some(self.head)
+    }
+}
+
+impl<'a> From<Scope<'a>> for Address<'a> {
+    #[inline]
+    fn from(scope: Scope<'a>) -> Self {
+        match scope {
+            Scope::Key(key) => Self { head: key, number: 0, tag: KEY },
+            Scope::Window(key, window) => Self { head: key, number: window.cast_unsigned(), tag: WINDOW },
+            Scope::Task => Self { head: &[], number: 0, tag: TASK },
+        }
+    }
+}

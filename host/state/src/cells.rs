@@ -1,0 +1,237 @@
+//! The open transaction: the rows that it has in hand, and how to undo what it did to them.
+
+use std::ops::Range;
+
+use ecow::EcoBytes;
+
+use crate::Result;
+use crate::address::Address;
+use crate::cell::PAGE_BYTES;
+use crate::rocks::Disk;
+use crate::spec::ColumnId;
+use crate::table::Table;
+
+/// A key, a window or the task, opened in the current transaction. It means nothing after that ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Slot(pub(crate) u32);
+
+impl Slot {
+    /// Its number. A transaction numbers its slots from 0, in the order that it first opens them.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A cell as it was before the transaction first wrote to it.
+struct Undo {
+    slot: Slot,
+    column: ColumnId,
+    before: Before,
+}
+
+enum Before {
+    Shared(EcoBytes),
+    /// Copied to the undo log, so that the cell's own buffer can be edited in place.
+    Logged(Range<usize>),
+}
+
+/// Pages of a collection that was cleared. They are deleted after the commit, a few at a time, since there may be
+/// more than fit in memory.
+pub(crate) struct Garbage {
+    owner: EcoBytes,
+    column: ColumnId,
+    pages: Range<u64>,
+}
+
+pub(crate) struct Cells {
+    pub table: Table,
+    pub disk: Option<Disk>,
+    /// The row of each slot.
+    rows: Vec<usize>,
+    /// For each slot and column, whether `undo` has the cell.
+    is_saved: Vec<bool>,
+    undo: Vec<Undo>,
+    undo_log: Vec<u8>,
+    garbage: Vec<Garbage>,
+    page_owners: Vec<Slot>,
+    memory_at_start: usize,
+    /// Where entries are encoded, to save an allocation for each.
+    pub scratch: Vec<u8>,
+}
+
+impl Cells {
+    pub fn new(columns: usize, disk: Option<Disk>) -> Self {
+        Self {
+            table: Table::new(columns),
+            disk,
+            rows: Vec::new(),
+            is_saved: Vec::new(),
+            undo: Vec::new(),
+            undo_log: Vec::new(),
+            garbage: Vec::new(),
+            page_owners: Vec::new(),
+            memory_at_start: 0,
+            scratch: Vec::new(),
+        }
+    }
+
+    pub fn slots(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn open(&mut self, addresses: &[Address<'_>]) -> Result<Vec<Slot>> {
+        self.note_start();
+        let first_new = self.table.rows();
+        let rows = self.table.find_or_add(addresses);
+        if let Some(disk) = &self.disk {
+            disk.fetch(&mut self.table, first_new)?;
+        }
+        Ok(self.open_rows(&rows))
+    }
+
+    pub fn open_rows(&mut self, rows: &[usize]) -> Vec<Slot> {
+        self.note_start();
+        let first_new = self.rows.len();
+        let slot_of = |&row: &usize| {
+            // The note in the row is stale unless the slot points back at the row, so nothing needs clearing.
+            let slot = &mut self.table.last_slot[row];
+            if self.rows.get(*slot as usize) != Some(&row) {
+                *slot = self.rows.len() as u32;
+                self.rows.push(row);
+            }
+            Slot(*slot)
+        };
+        let slots = rows.iter().map(slot_of).collect();
+        self.is_saved.resize(self.rows.len() * self.table.columns().len(), false);
+        self.table.fetch_cells_ahead(&self.rows[first_new..]);
+        if self.disk.as_ref().is_some_and(Disk::has_evicted) {
+            self.rows[first_new..].iter().for_each(|&row| self.table.referenced.grow_and_insert(row));
+        }
+        slots
+    }
+
+    pub fn open_page(&mut self, owner: Slot, page: u64) -> Result<Slot> {
+        if self.page_owners.last() != Some(&owner) {
+            self.page_owners.push(owner);
+        }
+        let owner = self.row_key(owner).clone();
+        Ok(self.open(&[Address::page(&owner, page)])?[0])
+    }
+
+    /// A page, which is not cached if it was not: one transaction may read more pages than fit in memory.
+    pub fn read_page(&self, owner: Slot, column: ColumnId, page: u64) -> Result<EcoBytes> {
+        let address = Address::page(self.row_key(owner), page);
+        match (self.table.find(address), &self.disk) {
+            (Some(row), _) => Ok(self.table.cell(row, column).clone()),
+            (None, Some(disk)) => disk.read(address, column),
+            (None, None) => Ok(EcoBytes::new()),
+        }
+    }
+
+    #[inline]
+    pub fn row_key(&self, slot: Slot) -> &EcoBytes {
+        self.table.keys().get(self.rows[slot.index()])
+    }
+
+    #[inline]
+    pub fn get(&self, slot: Slot, column: ColumnId) -> &EcoBytes {
+        self.table.cell(self.rows[slot.index()], column)
+    }
+
+    #[inline]
+    pub fn edit<T>(&mut self, slot: Slot, column: ColumnId, change: impl FnOnce(&mut EcoBytes) -> T) -> T {
+        let is_saved = &mut self.is_saved[slot.index() * self.table.columns().len() + column.0];
+        self.table.edit(self.rows[slot.index()], column, |cell| {
+            if !std::mem::replace(is_saved, true) {
+                let before = if cell.is_inline() || cell.len() > 2 * PAGE_BYTES {
+                    Before::Shared(cell.clone())
+                } else {
+                    let start = self.undo_log.len();
+                    self.undo_log.extend_from_slice(cell);
+                    Before::Logged(start..self.undo_log.len())
+                };
+                self.undo.push(Undo { slot, column, before });
+            }
+            change(cell)
+        })
+    }
+
+    #[inline]
+    pub fn set(&mut self, slot: Slot, column: ColumnId, cell: EcoBytes) {
+        self.edit(slot, column, |old| *old = cell);
+    }
+
+    /// Has pages deleted once the transaction has committed.
+    pub fn discard_pages(&mut self, owner: Slot, column: ColumnId, pages: Range<u64>) {
+        self.garbage.push(Garbage { owner: self.row_key(owner).clone(), column, pages });
+    }
+
+    /// Where a collection that takes its first page starts counting: after any of its pages that await deletion.
+    pub fn first_free_page(&self, owner: Slot, column: ColumnId) -> u64 {
+        let owner = self.row_key(owner);
+        let latest = self.garbage.iter().rfind(|garbage| garbage.column == column && garbage.owner == *owner);
+        latest.map_or(0, |garbage| garbage.pages.end)
+    }
+
+    /// How much memory the transaction has added so far.
+    pub fn growth_bytes(&self) -> usize {
+        (self.table.cell_bytes() + self.undo_log.len()).saturating_sub(self.memory_at_start)
+    }
+
+    /// The slots whose pages the transaction has opened, each once.
+    pub fn take_page_owners(&mut self) -> Vec<Slot> {
+        let mut owners = std::mem::take(&mut self.page_owners);
+        owners.sort_unstable_by_key(|slot| slot.0);
+        owners.dedup();
+        owners
+    }
+
+    /// Ends the transaction and keeps its changes. The pages that it returns are still to be deleted.
+    #[must_use]
+    pub fn commit(&mut self) -> Vec<Garbage> {
+        for undo in self.undo.drain(..) {
+            self.table.record_change(self.rows[undo.slot.index()], undo.column);
+        }
+        self.close();
+        std::mem::take(&mut self.garbage)
+    }
+
+    pub fn rollback(&mut self) {
+        for undo in self.undo.drain(..) {
+            let before = match undo.before {
+                Before::Shared(cell) => cell,
+                Before::Logged(span) => EcoBytes::from(&self.undo_log[span]),
+            };
+            self.table.edit(self.rows[undo.slot.index()], undo.column, |cell| *cell = before);
+        }
+        self.garbage.clear();
+        self.close();
+    }
+
+    /// Deletes some of the pages, as part of the open transaction, and says whether any remain.
+    pub fn delete_some(&mut self, garbage: &mut Garbage) -> Result<bool> {
+        let pages: Vec<_> = garbage.pages.by_ref().take(1024).map(|page| Address::page(&garbage.owner, page)).collect();
+        for slot in self.open(&pages)? {
+            if !self.get(slot, garbage.column).is_empty() {
+                self.set(slot, garbage.column, EcoBytes::new());
+            }
+        }
+        Ok(!garbage.pages.is_empty())
+    }
+
+    fn note_start(&mut self) {
+        if self.rows.is_empty() {
+            self.memory_at_start = self.table.cell_bytes();
+        }
+    }
+
+    fn close(&mut self) {
+        let empty_rows = self.rows.drain(..).filter(|&row| self.table.is_empty(row)).collect();
+        self.table.release(empty_rows);
+        self.page_owners.clear();
+        self.is_saved.clear();
+        self.undo_log.clear();
+        self.undo_log.shrink_to(1 << 20);
+    }
+}

@@ -1,0 +1,91 @@
+//! A cell for each row, in segments that snapshots share until they are written to.
+
+use ecow::EcoBytes;
+use triomphe::Arc;
+
+/// Small enough that the copies which follow a snapshot never add up to a long pause in one batch.
+const SEGMENT_ROWS: usize = 256;
+
+type Segment = [EcoBytes; SEGMENT_ROWS];
+
+static EMPTY: EcoBytes = EcoBytes::new();
+
+/// Cloning is a cheap, frozen copy.
+#[derive(Clone, Default)]
+pub(crate) struct Column {
+    /// A segment exists only once one of its cells has been written.
+    segments: Vec<Option<Arc<Segment>>>,
+    /// The cells that are not empty.
+    filled: usize,
+    content_bytes: usize,
+    memory_bytes: usize,
+}
+
+impl Column {
+    #[inline]
+    pub fn get(&self, row: usize) -> &EcoBytes {
+        match self.segments.get(row / SEGMENT_ROWS) {
+            Some(Some(segment)) => &segment[row % SEGMENT_ROWS],
+            _ => &EMPTY,
+        }
+    }
+
+    #[inline]
+    pub fn edit<T>(&mut self, row: usize, change: impl FnOnce(&mut EcoBytes) -> T) -> T {
+        if self.segments.len() <= row / SEGMENT_ROWS {
+            self.segments.resize(row / SEGMENT_ROWS + 1, None);
+        }
+        let segment = self.segments[row / SEGMENT_ROWS].get_or_insert_with(|| {
+            self.memory_bytes += size_of::<Segment>();
+            new_segment()
+        });
+        let cell = &mut Arc::make_mut(segment)[row % SEGMENT_ROWS];
+        let (length, memory) = (cell.len(), spilled_bytes(cell));
+        let result = change(cell);
+        self.filled = self.filled + usize::from(!cell.is_empty()) - usize::from(length != 0);
+        self.content_bytes = self.content_bytes + cell.len() - length;
+        self.memory_bytes = self.memory_bytes + spilled_bytes(cell) - memory;
+        result
+    }
+
+    pub fn set(&mut self, row: usize, cell: EcoBytes) {
+        if !cell.is_empty() || !self.get(row).is_empty() {
+            self.edit(row, |old| *old = cell);
+        }
+    }
+
+    /// Moves the cell of the last row to `row`, and drops what was there.
+    pub fn swap_remove(&mut self, row: usize, last: usize) {
+        let moved = if self.get(last).is_empty() { EcoBytes::new() } else { self.edit(last, std::mem::take) };
+        if row != last {
+            self.set(row, moved);
+        }
+        // One spare segment stays, so that a table at the edge of a segment does not keep making and freeing it.
+        while self.segments.len() > last / SEGMENT_ROWS + 2 {
+            self.memory_bytes -= self.segments.pop().flatten().map_or(0, |_| size_of::<Segment>());
+        }
+    }
+
+    pub fn filled(&self) -> usize {
+        self.filled
+    }
+
+    pub fn content_bytes(&self) -> usize {
+        self.content_bytes
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.memory_bytes
+    }
+}
+
+#[cold]
+fn new_segment() -> Arc<Segment> {
+    Arc::new([const { EcoBytes::new() }; SEGMENT_ROWS])
+}
+
+/// What a cell takes outside its segment: its buffer, that buffer's header, and the allocator's rounding.
+#[inline]
+fn spilled_bytes(cell: &EcoBytes) -> usize {
+    if cell.is_inline() { 0 } else { cell.capacity() + 24 }
+}
