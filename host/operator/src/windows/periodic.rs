@@ -1,0 +1,84 @@
+//! Tumbling and sliding windows. A window's number is its start, as the wall clock shows it for day windows.
+
+use weir_records::{Timestamp, Zone};
+use weir_state::{Result, Scope, Store};
+
+use super::{Arrival, Assignment, Member, WindowShape, Windowing};
+
+const DAY: i64 = 86_400_000;
+
+impl Windowing {
+    pub(super) fn assign_periodic(
+        &self,
+        store: &mut Store,
+        arrivals: &[Arrival<'_>],
+        fired: Timestamp,
+        most_members: usize,
+    ) -> Result<Assignment> {
+        let mut assignment = Assignment::default();
+        let mut windows = Vec::with_capacity(arrivals.len());
+        for (record, arrival) in arrivals.iter().enumerate() {
+            if windows.len() >= most_members {
+                break;
+            }
+            let before = windows.len();
+            let all = self.numbers_at(arrival.time).map(|number| (record, number, self.bounds(number)));
+            windows.extend(all.filter(|(.., bounds)| bounds[1].plus(self.lateness - 1) > arrival.watermark));
+            if windows.len() == before && arrival.time.plus(self.lateness) <= arrival.watermark {
+                assignment.late.push(arrival.row);
+            }
+            assignment.records += 1;
+        }
+
+        let slots =
+            store.open_slots(windows.iter().map(|&(record, number, _)| Scope::Window(arrivals[record].key, number)))?;
+        let mut is_seen = vec![false; store.slot_count()];
+        let mut untimed = Vec::new();
+        for (&(record, number, bounds), slot) in windows.iter().zip(slots) {
+            let fire_time = bounds[1].plus(-1);
+            // A window that holds state has its timers, unless it has fired.
+            if !std::mem::replace(&mut is_seen[slot.index()], true) && (fire_time <= fired || store.is_vacant(slot)) {
+                assignment.has_overdue_timer |= fire_time <= fired;
+                untimed.push((arrivals[record].key, number, fire_time));
+            }
+            assignment.members.push(Member { record, slot, bounds });
+        }
+        let key_slots = store.open_slots(untimed.iter().map(|&(key, ..)| Scope::Key(key)))?;
+        for ((_, number, fire_time), slot) in untimed.into_iter().zip(key_slots) {
+            self.timers(number, fire_time).try_for_each(|timer| store.register_timer(self.domain, slot, timer))?;
+        }
+        Ok(assignment)
+    }
+
+    /// The start and end of a window.
+    #[inline]
+    pub(super) fn bounds(&self, number: i64) -> [Timestamp; 2] {
+        let bounds = [Timestamp(number), Timestamp(number).plus(self.period().0)];
+        self.day_zone().map_or(bounds, |zone| bounds.map(|local| zone.from_local(local)))
+    }
+
+    /// The zone, if the windows are whole days of one other than UTC.
+    #[inline]
+    pub(super) fn day_zone(&self) -> Option<&Zone> {
+        let (size, slide, _) = self.period();
+        Some(&self.zone).filter(|zone| size % DAY == 0 && slide % DAY == 0 && **zone != Zone::default())
+    }
+
+    /// The windows that hold a time, the latest first.
+    #[inline]
+    fn numbers_at(&self, time: Timestamp) -> impl Iterator<Item = i64> + use<> {
+        let (size, slide, offset) = self.period();
+        let time = self.day_zone().map_or(time, |zone| zone.to_local(time));
+        let latest = time.plus(-time.plus(-offset).0.rem_euclid(slide)).0;
+        std::iter::successors(Some(latest), move |start| start.checked_sub(slide))
+            .take_while(move |&start| start > time.plus(-size).0)
+    }
+
+    #[inline]
+    fn period(&self) -> (i64, i64, i64) {
+        let WindowShape::Periodic { size, slide, offset } = self.shape else {
+            unreachable!("the windows are periodic")
+        };
+        (size, slide, offset)
+    }
+}
