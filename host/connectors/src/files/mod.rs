@@ -1,0 +1,232 @@
+//! A file, or the files of a folder, each a split.
+//!
+//! Reads block the task that calls, as one chunk from the page cache takes less time than handing it between threads.
+
+mod listing;
+mod position;
+mod reader;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use listing::Listed;
+pub use position::FilePosition;
+use reader::FileReader;
+use tokio::time::Instant;
+
+use crate::{Error, NewSplit, ReadOptions, Result, Source, SourceEvent, SplitId};
+
+const MOST_OPEN_FILES: usize = 32;
+/// The positions of this many removed files are kept, so that one which comes back is not read twice.
+const MOST_GONE_FILES: usize = 10_000;
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Reads a file or a folder, from the start or from saved positions.
+pub struct FileSource {
+    root: PathBuf,
+    options: ReadOptions,
+    readers: BTreeMap<SplitId, FileReader>,
+    /// The splits that may have something to read, in the order of their turns.
+    ready: VecDeque<SplitId>,
+    events: VecDeque<SourceEvent>,
+    gone: VecDeque<SplitId>,
+    next_id: usize,
+    open_files: usize,
+    opened_at: Instant,
+    next_listing: Instant,
+    has_announced: bool,
+    has_caught_up: bool,
+}
+
+impl FileSource {
+    /// Lists the files and checks them against the saved positions, which may mean reading them.
+    pub fn open(root: &Path, options: ReadOptions, saved: &[FilePosition]) -> Result<Self> {
+        root.metadata().map_err(Error::at(root))?;
+        let files = listing::list(root)?;
+        let resumes = position::match_files(&files, saved)?;
+        let (readers, ready, events, gone, open_files, has_announced, has_caught_up) = Default::default();
+        let (root, next_id, now) = (root.to_owned(), saved.len(), Instant::now());
+        let (opened_at, next_listing) = (now, now + POLL_INTERVAL);
+        let mut source = Self {
+            root,
+            options,
+            readers,
+            ready,
+            events,
+            gone,
+            next_id,
+            open_files,
+            opened_at,
+            next_listing,
+            has_announced,
+            has_caught_up,
+        };
+        for (file, resumes) in files.into_iter().zip(resumes) {
+            source.add(file, resumes.map(|number| (SplitId(number), &saved[number])));
+        }
+        let missing: Vec<_> = (0..saved.len()).map(SplitId).filter(|id| !source.readers.contains_key(id)).collect();
+        source.announce()?;
+        missing.into_iter().for_each(|id| source.remember_gone(id));
+        Ok(source)
+    }
+
+    fn add(&mut self, file: Listed, resumes: Option<(SplitId, &FilePosition)>) {
+        let (id, position) = match resumes {
+            Some((id, saved)) => (id, saved.moved_to(&file)),
+            None => {
+                self.next_id += 1;
+                (SplitId(self.next_id - 1), FilePosition::start_of(&file))
+            }
+        };
+        self.readers.insert(id, FileReader::new(id, file, position, self.options.format));
+        self.ready.push_back(id);
+    }
+
+    /// Tells of the ready splits that are new. An empty file is no split yet, so it holds nothing back.
+    fn announce(&mut self) -> Result<()> {
+        let mut found = Vec::new();
+        for id in std::mem::take(&mut self.ready) {
+            let reader = &self.readers[&id];
+            if !reader.is_announced {
+                let was_read = reader.position.offset > 0;
+                let is_read_whole = reader.listed.version.bytes == reader.position.offset;
+                let preview = if is_read_whole { None } else { self.with_file(id, FileReader::preview)? };
+                if preview.is_none() && !(was_read && self.options.follow) {
+                    continue;
+                }
+                let reader = self.readers.get_mut(&id).expect("a ready split has a reader");
+                reader.is_announced = true;
+                found.push(NewSplit { id, name: reader.name(), preview });
+            }
+            self.ready.push_back(id);
+        }
+        // An endless input with no split yet holds back event time, as a silent split would.
+        let may_be_idle =
+            !self.options.follow || self.options.idle_timeout.is_some_and(|timeout| self.opened_at.elapsed() > timeout);
+        if !found.is_empty() || !self.has_announced && may_be_idle {
+            self.has_announced = true;
+            self.events.push_back(SourceEvent::Found(found));
+        }
+        Ok(())
+    }
+
+    /// Reads from a split's file, which is told whether its end is final.
+    fn with_file<T>(
+        &mut self,
+        id: SplitId,
+        read: impl FnOnce(&mut FileReader, bool) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let reader = self.readers.get_mut(&id).expect("a ready split has a reader");
+        let was_open = reader.file.is_some();
+        if !reader.open()? {
+            // A followed file is looked for again at the next listing.
+            let is_lost =
+                !self.options.follow || reader.is_gone && reader.listed.version.bytes > reader.position.offset;
+            let change = "was moved or removed before it had been read";
+            return if is_lost {
+                Err(Error::FileChanged { path: reader.listed.path.clone(), change })
+            } else {
+                Ok(None)
+            };
+        }
+        let result = read(reader, !self.options.follow || reader.is_gone)?;
+        self.open_files += usize::from(!was_open);
+        // A followed file stays open, so that it can be read to its end when it is rotated away.
+        if self.open_files > MOST_OPEN_FILES || result.is_none() && (!self.options.follow || reader.is_gone) {
+            reader.file = None;
+            self.open_files -= 1;
+        }
+        Ok(result)
+    }
+
+    fn read_next(&mut self, laggard: Option<SplitId>) -> Result<()> {
+        let is_side_by_side = self.options.interleave || self.options.follow;
+        let turn =
+            laggard.filter(|_| is_side_by_side).and_then(|laggard| self.ready.iter().position(|&id| id == laggard));
+        let id = self.ready.remove(turn.unwrap_or(0)).expect("a split is ready");
+        let chunk_bytes = self.options.chunk_bytes;
+        let chunk = self.with_file(id, |reader, is_complete| reader.read(chunk_bytes, is_complete))?;
+        let reader = self.readers.get_mut(&id).expect("a ready split has a reader");
+        if let Some(chunk) = chunk {
+            reader.quiet_since = None;
+            self.ready.insert(if is_side_by_side { self.ready.len() } else { 0 }, id);
+            self.events.push_back(SourceEvent::Records(chunk));
+        } else if self.options.follow && !reader.is_gone {
+            reader.quiet_since.get_or_insert_with(Instant::now);
+        } else {
+            self.readers.remove(&id);
+            self.events.push_back(SourceEvent::Idle(id));
+            if self.options.follow {
+                self.remember_gone(id);
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks for files that are new, have grown, have been renamed or have gone.
+    fn list_again(&mut self) -> Result<()> {
+        let started = Instant::now();
+        let mut known: HashMap<_, _> = self.readers.iter().map(|(&id, reader)| (reader.listed.identity, id)).collect();
+        let mut changed = Vec::new();
+        for file in listing::list(&self.root)? {
+            let Some(id) = known.remove(&file.identity) else {
+                self.add(file, None);
+                continue;
+            };
+            let reader = self.readers.get_mut(&id).expect("a known file has a reader");
+            changed.extend((file.version != reader.listed.version || file.path != reader.listed.path).then_some(id));
+            reader.is_gone = false;
+            reader.relist(file);
+        }
+        for (&id, reader) in self.readers.iter_mut().filter(|(_, reader)| known.contains_key(&reader.listed.identity)) {
+            reader.is_gone = true;
+            changed.push(id);
+        }
+        changed.retain(|id| !self.ready.contains(id));
+        self.ready.extend(changed);
+        self.announce()?;
+        self.readers.retain(|_, reader| reader.is_announced || !reader.is_gone);
+        // Only a file that was just seen not to have grown is idle, so backpressure makes none idle.
+        for (&id, reader) in self.readers.iter_mut().filter(|(id, _)| !self.ready.contains(id)) {
+            let is_overdue =
+                |since: &mut Instant| self.options.idle_timeout.is_some_and(|timeout| started - *since > timeout);
+            self.events.extend(reader.quiet_since.take_if(is_overdue).map(|_| SourceEvent::Idle(id)));
+        }
+        // A large folder is listed less often, so that listing takes at most a tenth of a core.
+        self.next_listing = Instant::now() + POLL_INTERVAL.max(started.elapsed() * 10);
+        Ok(())
+    }
+
+    fn remember_gone(&mut self, id: SplitId) {
+        self.gone.push_back(id);
+        if self.gone.len() > MOST_GONE_FILES {
+            self.events.extend(self.gone.pop_front().map(SourceEvent::Forgotten));
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Source for FileSource {
+    async fn next(&mut self, laggard: Option<SplitId>) -> Result<Option<SourceEvent>> {
+        loop {
+            if let Some(event) = self.events.pop_front() {
+                return Ok(Some(event));
+            }
+            if self.options.follow
+                && Instant::now() >= self.next_listing
+                && (self.has_caught_up || !self.ready.is_empty())
+            {
+                self.list_again()?;
+            } else if !self.ready.is_empty() {
+                self.read_next(laggard)?;
+            } else if !self.options.follow {
+                return Ok(None);
+            } else if !std::mem::replace(&mut self.has_caught_up, true) {
+                return Ok(Some(SourceEvent::CaughtUp));
+            } else {
+                tokio::time::sleep_until(self.next_listing).await;
+            }
+        }
+    }
+}

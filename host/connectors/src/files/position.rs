@@ -1,0 +1,145 @@
+//! How far a file has been read, and finding that file again.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::hash::Hash;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::listing::{Identity, Listed, Version};
+use crate::{Error, Result};
+
+/// How far a file has been read.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FilePosition {
+    /// The absolute path.
+    pub(crate) path: String,
+    /// The path within the input.
+    pub(crate) name: String,
+    pub(crate) identity: Identity,
+    /// The file as it was when reading began. While it is still so, the checksum need not be checked.
+    pub(crate) version: Version,
+    pub(crate) offset: u64,
+    /// The line at the offset.
+    pub(crate) line: u64,
+    /// The CRC-32 of all that has been read.
+    pub(crate) checksum: u32,
+    /// Whether the last record that was read had no line ending.
+    pub(crate) is_unterminated: bool,
+    /// Whether the file was known to go on.
+    pub(crate) has_more: bool,
+}
+
+pub(crate) fn absolute(path: &Path) -> String {
+    std::path::absolute(path).as_deref().unwrap_or(path).to_string_lossy().into_owned()
+}
+
+impl FilePosition {
+    pub(crate) fn start_of(file: &Listed) -> Self {
+        let Listed { name, identity, version, .. } = file.clone();
+        Self {
+            path: absolute(&file.path),
+            name,
+            identity,
+            version,
+            offset: 0,
+            line: 1,
+            checksum: 0,
+            is_unterminated: false,
+            has_more: false,
+        }
+    }
+
+    /// This position in a file that has been found to be the same.
+    pub(crate) fn moved_to(&self, file: &Listed) -> Self {
+        let Self { offset, line, checksum, is_unterminated, has_more, .. } = *self;
+        Self { offset, line, checksum, is_unterminated, has_more, ..Self::start_of(file) }
+    }
+
+    /// Whether the file starts with all that has been read.
+    fn is_prefix_of(&self, file: &Listed) -> io::Result<bool> {
+        if (file.identity, file.version) == (self.identity, self.version) {
+            return Ok(true);
+        }
+        if file.version.bytes < self.offset {
+            return Ok(false);
+        }
+        let mut prefix = BufReader::with_capacity(256 << 10, File::open(&file.path)?.take(self.offset));
+        let mut checksum = crc32fast::Hasher::new();
+        while let bytes @ [_, ..] = prefix.fill_buf()? {
+            checksum.update(bytes);
+            let length = bytes.len();
+            prefix.consume(length);
+        }
+        Ok(checksum.finalize() == self.checksum)
+    }
+}
+
+/// For each file, the saved position that it resumes from, if any.
+///
+/// A file resumes if it starts with what was read, and is the same file under any name, has the same name, or has the
+/// size and time that a move between file systems keeps. A saved file that has been truncated or rewritten is refused,
+/// and so is one that has gone before it was read to its end.
+pub(crate) fn match_files(files: &[Listed], saved: &[FilePosition]) -> Result<Vec<Option<usize>>> {
+    let mut matching = Matching { files, saved, resumes: vec![None; files.len()], is_found: vec![false; saved.len()] };
+    matching.pair_by(|file| file.identity, |position| position.identity)?;
+    matching.pair_by(|file| file.name.clone(), |position| position.name.clone())?;
+    matching.pair_by(|file| file.version, |position| position.version)?;
+
+    let unmatched =
+        || files.iter().zip(&matching.resumes).filter(|(_, resumes)| resumes.is_none()).map(|(file, _)| file);
+    let by_path: HashMap<String, &Listed> = unmatched().map(|file| (absolute(&file.path), file)).collect();
+    let by_identity: HashMap<Identity, &Listed> = unmatched().map(|file| (file.identity, file)).collect();
+    for (position, _) in saved.iter().zip(&matching.is_found).filter(|(_, is_found)| !**is_found) {
+        let successor = by_path
+            .get(&position.path)
+            .or_else(|| by_identity.get(&position.identity).filter(|_| position.identity.is_certain()));
+        let (path, change) = match successor {
+            Some(file) if file.identity != position.identity && !position.has_more && was_moved_aside(position) => {
+                continue;
+            }
+            Some(file) if file.version.bytes < position.offset => {
+                (file.path.clone(), "has been truncated since it was read")
+            }
+            Some(file) => (file.path.clone(), "has been rewritten since it was read"),
+            None if position.has_more => (PathBuf::from(&position.path), "is missing, and was only partly read"),
+            None => continue,
+        };
+        return Err(Error::FileChanged { path, change });
+    }
+    Ok(matching.resumes)
+}
+
+/// Whether the file lies whole beside its old path, as after the rotation of a log that is read by its own path.
+fn was_moved_aside(position: &FilePosition) -> bool {
+    let siblings = Path::new(&position.path).parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
+    let mut metadata = siblings.filter_map(|sibling| sibling.ok()?.metadata().ok());
+    metadata.any(|sibling| Identity::of(&sibling) == position.identity && sibling.len() == position.offset)
+}
+
+struct Matching<'a> {
+    files: &'a [Listed],
+    saved: &'a [FilePosition],
+    resumes: Vec<Option<usize>>,
+    is_found: Vec<bool>,
+}
+
+impl Matching<'_> {
+    fn pair_by<K: Hash + Eq>(&mut self, of_file: fn(&Listed) -> K, of_position: fn(&FilePosition) -> K) -> Result<()> {
+        let mut candidates: HashMap<K, Vec<usize>> = HashMap::new();
+        for (number, position) in self.saved.iter().enumerate().rev().filter(|&(number, _)| !self.is_found[number]) {
+            candidates.entry(of_position(position)).or_default().push(number);
+        }
+        for (file, resumes) in self.files.iter().zip(&mut self.resumes).filter(|(_, resumes)| resumes.is_none()) {
+            for &number in candidates.get(&of_file(file)).into_iter().flatten() {
+                if !self.is_found[number] && self.saved[number].is_prefix_of(file).map_err(Error::at(&file.path))? {
+                    (*resumes, self.is_found[number]) = (Some(number), true);
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+}

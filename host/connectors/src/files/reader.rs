@@ -1,0 +1,157 @@
+//! Reads one file, a chunk at a time.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::listing::{Identity, Listed};
+use super::position::{FilePosition, absolute};
+use crate::framing::{self, Framer, MAX_RECORD_BYTES};
+use crate::{Chunk, Error, FormatName, Result, SplitId};
+
+/// This much before the offset is read again each time, to notice a file that is rewritten while it is being read.
+const TAIL_BYTES: usize = 32;
+
+pub(super) struct FileReader {
+    pub listed: Listed,
+    pub position: FilePosition,
+    /// Open while the file is being read, unless too many are.
+    pub file: Option<File>,
+    /// Whether it is no longer among the input's files.
+    pub is_gone: bool,
+    pub is_announced: bool,
+    /// Since when it has had nothing to read, unless that has been reported.
+    pub quiet_since: Option<Instant>,
+    framer: Framer,
+    tail: Vec<u8>,
+}
+
+impl FileReader {
+    pub fn new(id: SplitId, listed: Listed, position: FilePosition, format: Option<FormatName>) -> Self {
+        let format = format.or_else(|| FormatName::of_path(&listed.path));
+        let framer = Framer { line: position.line, ..Framer::new(id, listed.path.to_string_lossy().into(), format) };
+        Self {
+            listed,
+            position,
+            file: None,
+            is_gone: false,
+            is_announced: false,
+            quiet_since: None,
+            framer,
+            tail: Vec::new(),
+        }
+    }
+
+    pub fn name(&self) -> Arc<str> {
+        Arc::clone(&self.framer.name)
+    }
+
+    /// Notes how the file is listed now.
+    pub fn relist(&mut self, listed: Listed) {
+        if listed.path != self.listed.path {
+            self.framer.name = listed.path.to_string_lossy().into();
+            (self.position.path, self.position.name) = (absolute(&listed.path), listed.name.clone());
+        }
+        self.listed = listed;
+    }
+
+    /// Opens the file, and says whether it is still at its path.
+    pub fn open(&mut self) -> Result<bool> {
+        if self.file.is_none() {
+            let opened = File::open(&self.listed.path).and_then(|file| Ok((Identity::of(&file.metadata()?), file)));
+            self.file = match opened {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+                opened => Some(opened.map_err(Error::at(&self.listed.path))?)
+                    .filter(|(identity, _)| *identity == self.listed.identity)
+                    .map(|(_, file)| file),
+            };
+        }
+        Ok(self.file.is_some())
+    }
+
+    /// The next records, without moving past them. The file is open.
+    pub fn preview(&mut self, is_complete: bool) -> Result<Option<Chunk>> {
+        self.prepare()?;
+        Ok(self.cut(&mut self.framer.clone(), 2 << 10, is_complete)?.map(|(chunk, _)| chunk))
+    }
+
+    /// The next records, if there are whole ones. The file is open.
+    pub fn read(&mut self, chunk_bytes: usize, is_complete: bool) -> Result<Option<Chunk>> {
+        self.prepare()?;
+        let mut framer = self.framer.clone();
+        let Some((mut chunk, has_more)) = self.cut(&mut framer, chunk_bytes, is_complete)? else { return Ok(None) };
+        let mut checksum = crc32fast::Hasher::new_with_initial(self.position.checksum);
+        checksum.update(&chunk.bytes);
+        self.position.checksum = checksum.finalize();
+        self.position.offset += chunk.bytes.len() as u64;
+        self.position.line = framer.line;
+        self.position.is_unterminated = !chunk.bytes.ends_with(b"\n");
+        self.position.has_more = has_more;
+        self.tail = chunk.bytes[chunk.bytes.len().saturating_sub(TAIL_BYTES)..].to_vec();
+        self.framer = framer;
+        chunk.position = Some(self.position.clone());
+        Ok(Some(chunk))
+    }
+
+    /// Checks that the file still joins up with what has been read, and finds the format of one that resumes.
+    fn prepare(&mut self) -> Result<()> {
+        let changed = |change| Err(Error::FileChanged { path: self.listed.path.clone(), change });
+        let around = self.read_at(self.position.offset - self.tail.len() as u64, self.tail.len() + 1)?;
+        match around.strip_prefix(&self.tail[..]) {
+            None if around.len() < self.tail.len() => return changed("has been truncated while it was being read"),
+            None => return changed("has been rewritten while it was being read"),
+            Some([next, ..]) if self.position.is_unterminated && !matches!(next, b'\r' | b'\n') => {
+                return changed("had a last line with no line ending when it was read, and that line has grown since");
+            }
+            Some(_) => {}
+        }
+        let mut head_bytes = 4 << 10;
+        while self.position.offset > 0 && self.framer.format.is_none() {
+            let head = self.read_at(0, head_bytes)?;
+            let is_all = head.len() < head_bytes || head_bytes > 2 * MAX_RECORD_BYTES;
+            match framing::detect(&head, self.framer.named_format, is_all) {
+                Some((format, _)) => self.framer.format = Some(format),
+                None if is_all => return changed("has been rewritten since it was read"),
+                None => head_bytes *= 4,
+            }
+        }
+        Ok(())
+    }
+
+    /// The whole records at the offset, and whether anything follows them.
+    fn cut(&self, framer: &mut Framer, mut size: usize, is_complete: bool) -> Result<Option<(Chunk, bool)>> {
+        loop {
+            let mut bytes = self.read_at(self.position.offset, size)?;
+            let is_at_end = bytes.len() < size;
+            match framer.cut(&mut bytes, is_at_end && is_complete)? {
+                Some(chunk) => return Ok(Some((chunk, !bytes.is_empty() || !is_at_end && self.ends_after(size)))),
+                None if is_at_end => return Ok(None),
+                None if size < MAX_RECORD_BYTES => size = (size * 4).min(MAX_RECORD_BYTES + 1),
+                None => size += 64 << 10,
+            }
+        }
+    }
+
+    fn ends_after(&self, size: usize) -> bool {
+        let file = self.file.as_ref().expect("the file is open");
+        file.read_at(&mut [0], self.position.offset + size as u64).is_ok_and(|read| read > 0)
+    }
+
+    fn read_at(&self, offset: u64, size: usize) -> Result<Vec<u8>> {
+        let file = self.file.as_ref().expect("the file is open");
+        let mut bytes = Vec::with_capacity(size);
+        while bytes.len() < size {
+            let at = offset + bytes.len() as u64;
+            // Unlike the standard library's, this read does not need the buffer to be zeroed first.
+            let read =
+                rustix::io::retry_on_intr(|| rustix::io::pread(file, rustix::buffer::spare_capacity(&mut bytes), at));
+            if read.map_err(Error::at(&self.listed.path))? == 0 {
+                break;
+            }
+        }
+        Ok(bytes)
+    }
+}

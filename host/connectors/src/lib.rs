@@ -1,0 +1,18 @@
+//! Sources and sinks: files, folders and the standard streams.
+//!
+//! A [`Source`] cuts its input into chunks of whole records and says where each ends. It decodes nothing, so that the
+//! job can decode chunks in parallel. A [`Writer`] takes encoded lines; in an [`OutputFolder`] they become visible
+//! only when a checkpoint commits them.
+
+mod error;
+mod files;
+mod framing;
+mod sink;
+mod source;
+mod stream;
+
+pub use error::{Error, Result};
+pub use files::{FilePosition, FileSource};
+pub use sink::{FolderOwner, OutputFolder, PendingFile, SealedFile, SharedStream, Writer};
+pub use source::{Chunk, FormatName, NewSplit, ReadOptions, Source, SourceEvent, SplitId};
+pub use stream::StreamSource;

@@ -1,0 +1,116 @@
+//! Where lines are written.
+
+mod folder;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use folder::{FolderOwner, OutputFolder, PendingFile};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::sync::Mutex;
+
+use crate::{Error, Result};
+
+/// Writing to disk is set off each time this much has been written, so that a checkpoint's sync finds little to do.
+const WRITE_BACK_BYTES: u64 = 4 << 20;
+
+/// A stream that several tasks write whole lines to. It is not exactly-once.
+#[derive(Clone)]
+pub struct SharedStream(Arc<Mutex<Box<dyn AsyncWrite + Send + Unpin>>>);
+
+impl SharedStream {
+    /// Shares a stream.
+    pub fn new(stream: impl AsyncWrite + Send + Unpin + 'static) -> Self {
+        Self(Arc::new(Mutex::new(Box::new(stream))))
+    }
+
+    /// A writer for one task.
+    pub fn writer(&self) -> Writer {
+        Writer(Target::Stream(self.clone()))
+    }
+}
+
+/// One task's way into one output.
+pub struct Writer(Target);
+
+enum Target {
+    Stream(SharedStream),
+    Folder { path: PathBuf, attempt: u64, number: usize, files: u64, open: Option<OpenFile> },
+}
+
+struct OpenFile {
+    file: File,
+    name: String,
+    bytes: u64,
+    written_back: u64,
+}
+
+/// A file that is complete, but not yet durable.
+pub struct SealedFile {
+    file: File,
+    path: PathBuf,
+    pending: PendingFile,
+}
+
+impl Writer {
+    /// Writes whole lines. A file is written to on the calling task, as that only copies to the page cache.
+    pub async fn write(&mut self, lines: &[u8]) -> Result<()> {
+        match &mut self.0 {
+            Target::Stream(stream) => {
+                let mut stream = stream.0.lock().await;
+                let written = async { stream.write_all(lines).await.and(stream.flush().await) };
+                written.await.map_err(|error| match error.kind() {
+                    io::ErrorKind::BrokenPipe => Error::OutputClosed,
+                    _ => Error::at("standard output")(error),
+                })
+            }
+            Target::Folder { path, attempt, number, files, open } => {
+                let open = match open {
+                    Some(open) => open,
+                    None => {
+                        *files += 1;
+                        let name = folder::hidden_name(*attempt, *number, *files);
+                        let file = File::create_new(path.join(&name)).map_err(Error::at(path.join(&name)))?;
+                        open.insert(OpenFile { file, name, bytes: 0, written_back: 0 })
+                    }
+                };
+                open.append(lines).map_err(|error| Error::at(path.join(&open.name))(error))
+            }
+        }
+    }
+
+    /// Ends the file that holds all that was written since the last checkpoint, if there is one.
+    pub fn seal(&mut self, checkpoint: u64) -> Option<SealedFile> {
+        let Target::Folder { path, number, open, .. } = &mut self.0 else { return None };
+        let OpenFile { file, name, bytes, .. } = open.take()?;
+        let pending = PendingFile { name: folder::visible_name(checkpoint, *number), hidden_name: name, bytes };
+        Some(SealedFile { file, path: path.join(&pending.hidden_name), pending })
+    }
+}
+
+impl OpenFile {
+    fn append(&mut self, lines: &[u8]) -> io::Result<()> {
+        self.file.write_all(lines)?;
+        self.bytes += lines.len() as u64;
+        let waiting = (self.bytes - self.written_back) / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
+        if waiting > 0 {
+            // This advice starts the write without waiting for it. It is only advice, so a failure does not matter.
+            #[cfg(target_os = "linux")]
+            let _ =
+                rustix::fs::fadvise(&self.file, self.written_back, NonZero::new(waiting), rustix::fs::Advice::DontNeed);
+            self.written_back += waiting;
+        }
+        Ok(())
+    }
+}
+
+impl SealedFile {
+    /// Syncs the file to disk, which blocks, and gives what a checkpoint must record of it.
+    pub fn make_durable(self) -> Result<PendingFile> {
+        self.file.sync_all().map_err(Error::at(&self.path))?;
+        Ok(self.pending)
+    }
+}

@@ -1,0 +1,111 @@
+//! What every source offers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use weir_records::Format;
+
+use crate::{FilePosition, Result};
+
+/// A part of an input with an order and a watermark of its own, such as one file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SplitId(pub usize);
+
+/// A format that a job can name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FormatName {
+    /// JSON lines.
+    Jsonl,
+    /// CSV with a header.
+    Csv,
+}
+
+/// How to read an input.
+#[derive(Debug, Clone)]
+pub struct ReadOptions {
+    /// The format. Without it, a file's extension tells, or else its first character.
+    pub format: Option<FormatName>,
+    /// About how large a chunk is, when that much is ready.
+    pub chunk_bytes: usize,
+    /// Whether to read a folder's files side by side, and not one after another.
+    pub interleave: bool,
+    /// Whether to wait for appended lines and new files. It implies `interleave`.
+    pub follow: bool,
+    /// How long a split may have nothing to read before it is reported as idle.
+    pub idle_timeout: Option<Duration>,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self { format: None, chunk_bytes: 256 << 10, interleave: false, follow: false, idle_timeout: None }
+    }
+}
+
+/// Whole records of one split.
+#[derive(Debug)]
+pub struct Chunk {
+    /// The split.
+    pub split: SplitId,
+    /// What users know the split by.
+    pub split_name: Arc<str>,
+    /// How the records are laid out.
+    pub format: Format,
+    /// Where to go on from once they have been handled, if the source can be read again.
+    pub position: Option<FilePosition>,
+    pub(crate) bytes: Vec<u8>,
+    /// The length of any byte-order mark and header.
+    pub(crate) preamble: usize,
+    pub(crate) first_line: u64,
+}
+
+impl Chunk {
+    /// The records.
+    pub fn records(&self) -> &[u8] {
+        &self.bytes[self.preamble..]
+    }
+
+    /// The line, from 1, that holds an offset into [`Self::records`]. `known` is an earlier offset and its line, which
+    /// saves counting from the start.
+    pub fn line_at(&self, offset: usize, known: Option<(usize, u64)>) -> u64 {
+        let known =
+            known.filter(|&(earlier, _)| earlier <= offset).map(|(earlier, line)| (self.preamble + earlier, line));
+        let (from, line) = known.unwrap_or((0, self.first_line));
+        line + crate::framing::count_lines(&self.bytes[from..self.preamble + offset])
+    }
+}
+
+/// A split that has records to read.
+#[derive(Debug)]
+pub struct NewSplit {
+    /// The split. One that resumes has the number of its position among those that the source was opened with.
+    pub id: SplitId,
+    /// What users know it by.
+    pub name: Arc<str>,
+    /// Its next few records, if they can be seen without taking them. They will come again in a chunk.
+    pub preview: Option<Chunk>,
+}
+
+/// What a source has to say.
+#[derive(Debug)]
+pub enum SourceEvent {
+    /// These splits have records to read. The first of these events covers all that the input holds at the start.
+    Found(Vec<NewSplit>),
+    /// The next records of a split.
+    Records(Chunk),
+    /// A split has ended, or has had nothing to read for its idle timeout.
+    Idle(SplitId),
+    /// A split has been gone for so long that its position need not be kept.
+    Forgotten(SplitId),
+    /// All that an endless input held at the start has been read.
+    CaughtUp,
+}
+
+/// An input.
+#[async_trait::async_trait]
+pub trait Source: Send {
+    /// The next event, or none at the end. Where it has a choice, the source reads `laggard`, which keeps the splits
+    /// close in event time.
+    async fn next(&mut self, laggard: Option<SplitId>) -> Result<Option<SourceEvent>>;
+}
