@@ -1,0 +1,285 @@
+//! Files in an object store: with retries, with checksums, and by hard link where the store is a local folder.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::aws::AmazonS3Builder;
+use object_store::buffered::BufWriter;
+use object_store::local::LocalFileSystem;
+use object_store::prefix::PrefixStore;
+use object_store::{ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use tokio::io::AsyncWriteExt;
+use weir_state::SavedTask;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::manifest::hex;
+use crate::{Error, Result, StoredFile, StoredTask};
+
+/// With the pause doubling each time, the tries span about thirteen seconds.
+const TRIES: u32 = 8;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+pub(crate) const TRANSFERS_AT_ONCE: usize = 4;
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// Where a job's checkpoints, or a savepoint, are kept. Cloning is cheap.
+#[derive(Debug, Clone)]
+pub struct Storage {
+    store: Arc<dyn ObjectStore>,
+    location: Arc<str>,
+    local: Option<PathBuf>,
+}
+
+impl Storage {
+    /// A local folder, which is created if need be, or `s3://BUCKET/PREFIX`, set up by the usual `AWS_` variables.
+    pub fn open(location: &str) -> Result<Self> {
+        let unusable = |problem: String| Error::Location { location: location.to_owned(), problem };
+        match location.split_once("://") {
+            Some(("s3", rest)) => {
+                let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+                // Retries are made here, the same for every store.
+                let once = RetryConfig { max_retries: 0, ..RetryConfig::default() };
+                let s3 = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(once).build();
+                Ok(Self::new(
+                    Arc::new(PrefixStore::new(s3.map_err(|error| unusable(error.to_string()))?, prefix)),
+                    location,
+                ))
+            }
+            Some(_) => Err(unusable("checkpoints go to a folder or to s3://BUCKET/PREFIX".to_owned())),
+            None => {
+                fs::create_dir_all(location).map_err(Error::at(location.as_ref()))?;
+                let folder = LocalFileSystem::new_with_prefix(location).map_err(|error| unusable(error.to_string()))?;
+                Ok(Self { local: Some(location.into()), ..Self::new(Arc::new(folder.with_fsync(true)), location) })
+            }
+        }
+    }
+
+    /// As [`Self::open`], for a location that must exist.
+    pub fn open_existing(location: &str) -> Result<Self> {
+        if !location.contains("://") {
+            fs::metadata(location).map_err(Error::at(location.as_ref()))?;
+        }
+        Self::open(location)
+    }
+
+    /// Any store that can create an object only if it is absent. Messages call it `location`.
+    pub fn new(store: Arc<dyn ObjectStore>, location: &str) -> Self {
+        Self { store, location: location.trim_end_matches('/').into(), local: None }
+    }
+
+    /// What messages call it.
+    pub fn location(&self) -> &str {
+        &self.location
+    }
+
+    /// The folder, if it is local. Working files on its file system are linked and not copied.
+    pub fn local_folder(&self) -> Option<&Path> {
+        self.local.as_deref()
+    }
+
+    /// Keeps other processes out of a local folder while the file is held. Elsewhere they are fenced by their claims.
+    pub fn lock(&self) -> Result<Option<File>> {
+        let Some(folder) = &self.local else { return Ok(None) };
+        let directory = File::open(folder).map_err(Error::at(folder))?;
+        match directory.try_lock() {
+            Ok(()) => Ok(Some(directory)),
+            Err(TryLockError::WouldBlock) => Err(self.in_use()),
+            Err(TryLockError::Error(error)) => Err(Error::at(folder)(error)),
+        }
+    }
+
+    /// Puts each task's files in a folder of its own under `directory`, and checks them. Only a checkpoint that is
+    /// resumed in its own storage may share its files.
+    pub async fn fetch(&self, tasks: &[StoredTask], directory: &Path, may_share_files: bool) -> Result<Vec<SavedTask>> {
+        let mut fetched = Vec::new();
+        let mut files = Vec::new();
+        for task in tasks {
+            let directory = directory.join(task.saved.task.index.to_string());
+            fs::create_dir_all(&directory).map_err(Error::at(&directory))?;
+            for (file, object) in task.saved.files.iter().zip(&task.objects) {
+                if Path::new(&file.name).file_name().is_none_or(|name| *name != *file.name) {
+                    return Err(self.damaged(&object.path, "is listed under a name that no snapshot has"));
+                }
+                files.push(self.download(object, directory.join(&file.name)));
+            }
+            fetched.push(SavedTask { saved: task.saved.clone(), directory, may_share_files });
+        }
+        stream::iter(files).buffered(TRANSFERS_AT_ONCE).try_collect::<()>().await?;
+        Ok(fetched)
+    }
+
+    pub(crate) fn in_use(&self) -> Error {
+        Error::InUse(self.location.to_string())
+    }
+
+    pub(crate) fn name_of(&self, path: &str) -> String {
+        format!("{}/{path}", self.location)
+    }
+
+    /// The names in a folder of the storage.
+    pub(crate) async fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let listed =
+            self.retry(folder, || async { Ok(self.store.list_with_delimiter(Some(&folder.into())).await?) }).await?;
+        Ok(listed.objects.iter().filter_map(|object| object.location.filename().map(str::to_owned)).collect())
+    }
+
+    pub(crate) async fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        self.retry(path, || async {
+            match self.store.get(&path.into()).await {
+                Err(object_store::Error::NotFound { .. }) => Ok(None),
+                object => Ok(Some(object?.bytes().await?.into())),
+            }
+        })
+        .await
+    }
+
+    /// Writes a small file unless something else has its path, and says whether it did.
+    pub(crate) async fn create(&self, path: &str, bytes: &[u8]) -> Result<bool> {
+        let put = || async {
+            match self.store.put_opts(&path.into(), bytes.to_vec().into(), PutMode::Create.into()).await {
+                Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+                put => Ok(put.map(|_| true)?),
+            }
+        };
+        // A try that seemed to fail may have gone through.
+        Ok(self.retry(path, put).await? || self.read(path).await?.is_some_and(|stored| stored == bytes))
+    }
+
+    pub(crate) async fn delete(&self, paths: Vec<String>) -> Result<()> {
+        let delete = |path: String| async move {
+            self.retry(&path, || async {
+                match self.store.delete(&path.as_str().into()).await {
+                    Err(object_store::Error::NotFound { .. }) => Ok(()),
+                    deleted => Ok(deleted?),
+                }
+            })
+            .await
+        };
+        stream::iter(paths).map(delete).buffered(TRANSFERS_AT_ONCE).try_collect().await
+    }
+
+    /// Removes what a local folder's writer had half written when its process died. Listing does not show it.
+    pub(crate) fn remove_staged(&self, folder: &str, is_ours: impl Fn(&str) -> bool) {
+        for entry in self.local.iter().filter_map(|local| local.join(folder).read_dir().ok()).flatten().flatten() {
+            if entry.file_name().to_str().and_then(|name| name.split_once('#')).is_some_and(|(name, _)| is_ours(name)) {
+                drop(fs::remove_file(entry.path()));
+            }
+        }
+    }
+
+    /// Stores a local file durably.
+    pub(crate) async fn upload(&self, file: PathBuf, path: String, written_by: u64) -> Result<StoredFile> {
+        let target = self.local.as_ref().map(|folder| folder.join(&path));
+        let source = file.clone();
+        let (is_linked, (bytes, checksum)) = blocking(move || {
+            let is_linked = target.is_some_and(|target| link_durably(&source, &target).is_ok());
+            Ok((is_linked, measure(&source).map_err(Error::at(&source))?))
+        })
+        .await?;
+        if !is_linked {
+            self.retry(&path, || async {
+                let mut object = BufWriter::with_capacity(Arc::clone(&self.store), path.as_str().into(), 8 << 20)
+                    .with_max_concurrency(2);
+                let mut source = tokio::io::BufReader::with_capacity(1 << 20, tokio::fs::File::open(&file).await?);
+                if let Err(error) = tokio::io::copy_buf(&mut source, &mut object).await {
+                    drop(object.abort().await);
+                    return Err(error.into());
+                }
+                Ok(object.shutdown().await?)
+            })
+            .await?;
+        }
+        Ok(StoredFile { path, bytes, checksum, written_by })
+    }
+
+    async fn download(&self, object: &StoredFile, target: PathBuf) -> Result<()> {
+        let path =
+            object_store::path::Path::parse(&object.path).map_err(|_| self.damaged(&object.path, "is no path"))?;
+        let is_linked =
+            self.local.as_ref().is_some_and(|folder| fs::hard_link(folder.join(path.as_ref()), &target).is_ok());
+        let copy = || async {
+            let mut pieces = match self.store.get(&path).await {
+                Err(object_store::Error::NotFound { .. }) => return Ok(false),
+                object => object?.into_stream(),
+            };
+            let mut file = tokio::io::BufWriter::with_capacity(1 << 20, tokio::fs::File::create(&target).await?);
+            while let Some(piece) = pieces.try_next().await? {
+                file.write_all(&piece).await?;
+            }
+            Ok(file.flush().await.map(|()| true)?)
+        };
+        if !is_linked && !self.retry(&object.path, copy).await? {
+            return Err(self.damaged(&object.path, "is missing"));
+        }
+        match blocking(move || measure(&target).map_err(Error::at(&target))).await? {
+            (bytes, _) if bytes != object.bytes => Err(self.damaged(&object.path, "is not as long as it was written")),
+            (_, checksum) if checksum != object.checksum => {
+                Err(self.damaged(&object.path, "does not match its checksum"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn damaged(&self, path: &str, problem: &'static str) -> Error {
+        Error::Damaged { file: self.name_of(path), problem }
+    }
+
+    async fn retry<T, F: Future<Output = std::result::Result<T, Failure>>>(
+        &self,
+        path: &str,
+        attempt: impl Fn() -> F,
+    ) -> Result<T> {
+        let mut pauses = (0..TRIES - 1).map(|tries| FIRST_PAUSE * 2u32.pow(tries));
+        loop {
+            let cause = match attempt().await {
+                Ok(value) => return Ok(value),
+                Err(cause) => cause,
+            };
+            let is_refusal = matches!(
+                cause.downcast_ref(),
+                Some(object_store::Error::PermissionDenied { .. } | object_store::Error::Unauthenticated { .. })
+            );
+            match pauses.next().filter(|_| !is_refusal) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return Err(Error::Storage { location: self.name_of(path), cause }),
+            }
+        }
+    }
+}
+
+/// Runs blocking work off the tasks' threads.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and will drop this future.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+fn link_durably(source: &Path, target: &Path) -> io::Result<()> {
+    let folder = target.parent().expect("a stored file is in a folder");
+    File::open(source)?.sync_all()?;
+    if fs::create_dir(folder).is_ok() {
+        File::open(folder.join(".."))?.sync_all()?;
+    }
+    fs::hard_link(source, target)?;
+    File::open(folder)?.sync_all()
+}
+
+/// A file's length and checksum.
+fn measure(path: &Path) -> io::Result<(u64, String)> {
+    let mut file = BufReader::with_capacity(256 << 10, File::open(path)?);
+    let (mut bytes, mut checksum) = (0, Xxh3::new());
+    while let piece @ [_, ..] = file.fill_buf()? {
+        checksum.update(piece);
+        let length = piece.len();
+        file.consume(length);
+        bytes += length as u64;
+    }
+    Ok((bytes, hex(checksum.digest())))
+}
