@@ -1,0 +1,100 @@
+//! Takes the job's checkpoints, off the tasks.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+use weir_checkpoint::CheckpointWriter;
+use weir_connectors::SealedFile;
+
+use super::step::{Barrier, TaskReport};
+use super::{Shared, blocking};
+use crate::plan::Checkpoints;
+use crate::{Error, JobState, Notice, Result};
+
+pub(crate) struct Checkpointer {
+    writer: CheckpointWriter,
+    /// Where snapshots are written before they are stored.
+    directory: Arc<PathBuf>,
+    next_due: Instant,
+}
+
+impl Checkpointer {
+    pub fn new(writer: CheckpointWriter, directory: PathBuf, settings: &Checkpoints) -> Self {
+        Self { writer, directory: Arc::new(directory), next_due: after(Instant::now(), settings.interval) }
+    }
+
+    pub(super) fn next_due(&self) -> Instant {
+        self.next_due
+    }
+
+    pub(super) fn barrier(&self, tasks: usize) -> (Barrier, mpsc::Receiver<TaskReport>) {
+        let (reports, receiver) = mpsc::channel(tasks);
+        (Barrier { id: self.writer.next_id(), directory: Arc::clone(&self.directory), reports }, receiver)
+    }
+
+    /// Completes the checkpoint whose barrier has been sent, and commits its output.
+    pub(super) async fn write(
+        mut self,
+        shared: Arc<Shared>,
+        mut receiver: mpsc::Receiver<TaskReport>,
+        dead_letters: Option<(String, SealedFile)>,
+        state: JobState,
+    ) -> Result<Self> {
+        let settings = shared.job.checkpoints.as_ref().expect("the job keeps checkpoints");
+        let mut reports = Vec::new();
+        while reports.len() < receiver.max_capacity() {
+            reports.push(receiver.recv().await.ok_or(Error::Interrupted)?);
+        }
+        // The time counts from here. Until now the tasks were at their own work, which has its own limits.
+        let (id, started, timeout) = (self.writer.next_id(), Instant::now(), settings.timeout);
+        let stored = tokio::time::timeout(timeout, self.store(&shared, reports, dead_letters, state, started)).await;
+        stored.map_err(|_| Error::CheckpointTimeout { id, timeout })??;
+        self.next_due = after(started, settings.interval).max(after(Instant::now(), settings.min_pause));
+        Ok(self)
+    }
+
+    async fn store(
+        &mut self,
+        shared: &Arc<Shared>,
+        mut reports: Vec<TaskReport>,
+        dead_letters: Option<(String, SealedFile)>,
+        mut state: JobState,
+        started: Instant,
+    ) -> Result<()> {
+        reports.sort_by_key(|report| report.index);
+        let pause = reports.iter().map(|report| report.pause).max().unwrap_or_default();
+        let (mut snapshots, mut files) = (BTreeMap::<_, Vec<_>>::new(), Vec::from_iter(dead_letters));
+        for report in reports {
+            snapshots.entry(shared.job.stages[report.stage].id.clone()).or_default().push(report.snapshot);
+            files.extend(report.files);
+            state.is_sealed |= report.has_fired_in_drain;
+        }
+
+        let make_durable = |(output, file): (String, SealedFile)| blocking(move || Ok((output, file.make_durable()?)));
+        let store_state = async { Ok(self.writer.store_state(snapshots).await?) };
+        let (operators, pending) = tokio::try_join!(store_state, try_join_all(files.into_iter().map(make_durable)))?;
+        for (output, file) in pending {
+            state.outputs.get_mut(&output).expect("the state has every folder").pending.push(file);
+        }
+        let (job, outputs) = (Arc::clone(shared), state.outputs.clone());
+        blocking(move || job.folders.sync(&outputs)).await?;
+
+        let manifest = Arc::new(self.writer.complete(operators, state).await?);
+        let (job, completed) = (Arc::clone(shared), Arc::clone(&manifest));
+        blocking(move || job.folders.commit(&completed)).await?;
+        self.writer.clean_up().await?;
+        shared.environment.progress.checkpoints.fetch_add(1, Relaxed);
+        (shared.environment.on_notice)(Notice::Checkpointed { manifest: &manifest, took: started.elapsed(), pause });
+        Ok(())
+    }
+}
+
+fn after(start: Instant, duration: Duration) -> Instant {
+    start + duration.min(Duration::from_secs(u32::MAX.into()))
+}

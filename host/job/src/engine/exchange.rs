@@ -1,0 +1,81 @@
+//! Routes records to tasks. All tasks share the columns, and each gets a list of its rows.
+
+use std::borrow::Cow;
+
+use weir_operator::Batch;
+use weir_records::{Column, Table, Timestamp, key_column};
+use weir_state::KeyGroup;
+
+use crate::plan::Edge;
+
+/// Rows of one stream.
+pub(super) struct Records {
+    pub table: Table,
+    /// Each row's event time, or nothing.
+    pub times: Vec<Timestamp>,
+    /// Each row's watermark, or nothing.
+    pub watermarks: Vec<Timestamp>,
+}
+
+/// Which task gets which rows along one edge.
+pub(super) struct Routes {
+    /// The keys, unless they are a column of the records as it is.
+    own_keys: Option<Column>,
+    /// The optional fields that the stream lacks, in order.
+    absent: Vec<Column>,
+    /// A list for each task, or one for all.
+    rows: Vec<Vec<u32>>,
+}
+
+impl Routes {
+    /// Routes some of the rows. With no key, they stay with the task `from`, or else are shared out in runs.
+    pub fn new(edge: &Edge, table: &Table, rows: Vec<u32>, parallelism: usize, from: Option<usize>) -> Self {
+        let parts: Vec<_> = edge.key_columns.iter().map(|&column| &table.columns()[column]).collect();
+        let keys = (!parts.is_empty()).then(|| key_column(&parts));
+        let rows = match (&keys, from) {
+            _ if edge.is_broadcast || parallelism == 1 => vec![rows],
+            (Some(keys), _) => {
+                let likely = rows.len() / parallelism + rows.len() / (8 * parallelism);
+                let mut by_task: Vec<_> = (0..parallelism).map(|_| Vec::with_capacity(likely)).collect();
+                rows.into_iter()
+                    .for_each(|row| by_task[KeyGroup::of(keys.value(row as usize)).owner(parallelism)].push(row));
+                by_task
+            }
+            (None, Some(from)) => {
+                (0..parallelism).map(|task| if task == from { rows.clone() } else { Vec::new() }).collect()
+            }
+            (None, None) => {
+                let mut runs = rows.chunks(rows.len().div_ceil(parallelism).max(1));
+                (0..parallelism).map(|_| runs.next().unwrap_or_default().to_vec()).collect()
+            }
+        };
+        let absent = edge
+            .columns
+            .iter()
+            .filter_map(|column| column.err())
+            .map(|scalar| Column::absent(scalar, table.rows()))
+            .collect();
+        Self { own_keys: keys.filter(|keys| matches!(keys, Cow::Owned(_))).map(Cow::into_owned), absent, rows }
+    }
+
+    /// One task's rows, as its operator's input at `position` takes them.
+    pub fn batch<'a>(&'a self, edge: &Edge, position: usize, records: &'a Records, task: usize) -> Batch<'a> {
+        let (columns, mut absent) = (records.table.columns(), self.absent.iter());
+        Batch {
+            input: position,
+            columns: edge
+                .columns
+                .iter()
+                .filter_map(|column| column.map_or_else(|_| absent.next(), |at| Some(&columns[at])))
+                .collect(),
+            keys: self.own_keys.as_ref().or_else(|| Some(&columns[*edge.key_columns.first()?])),
+            times: &records.times,
+            watermarks: &records.watermarks,
+            rows: self.rows_of(task),
+        }
+    }
+
+    pub fn rows_of(&self, task: usize) -> &[u32] {
+        &self.rows[task.min(self.rows.len() - 1)]
+    }
+}

@@ -1,0 +1,157 @@
+//! Reads one input ahead of the sequencer, and has its chunks decoded in parallel.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, JoinSet};
+use weir_connectors::{Chunk, NewSplit, Source, SourceEvent, SplitId};
+use weir_records::{BadRecord, Decoded, Timestamp};
+
+use super::exchange::{Records, Routes};
+use super::step::SourceRecords;
+use super::{Shared, joined};
+use crate::plan::{EventTime, Stream};
+use crate::{Error, Result};
+
+/// A source's event, with its records decoded.
+pub(super) enum Event {
+    /// Splits, each with its name and the watermark that its first record will leave.
+    Found(Vec<(SplitId, Arc<str>, Timestamp)>),
+    Records(Box<DecodedChunk>),
+    Idle(SplitId),
+    Forgotten(SplitId),
+    CaughtUp,
+    Ended,
+}
+
+pub(super) struct DecodedChunk {
+    /// Its watermarks count only the records of this chunk so far.
+    pub source: SourceRecords,
+    pub bad: Vec<BadRecord>,
+    /// The watermark after its last record.
+    pub watermark: Timestamp,
+}
+
+/// One input's events, in order.
+pub(super) struct Feed {
+    pub events: BoxStream<'static, Result<Event>>,
+    laggard: Arc<AtomicUsize>,
+}
+
+impl Feed {
+    /// Says which split is furthest behind in event time.
+    pub fn set_laggard(&self, split: Option<SplitId>) {
+        self.laggard.store(split.map_or(usize::MAX, |split| split.0), Relaxed);
+    }
+}
+
+pub(super) fn start(
+    shared: &Arc<Shared>,
+    input: usize,
+    mut source: Box<dyn Source>,
+    readers: &mut JoinSet<()>,
+) -> Feed {
+    let (sender, receiver) = mpsc::channel::<JoinHandle<Result<Event>>>(shared.job.parallelism + 1);
+    let laggard = Arc::new(AtomicUsize::new(usize::MAX));
+    let (shared, hint) = (Arc::clone(shared), Arc::clone(&laggard));
+    readers.spawn(async move {
+        while let Ok(room) = sender.reserve().await {
+            let laggard = Some(hint.load(Relaxed)).filter(|&split| split != usize::MAX).map(SplitId);
+            let Some(event) = source.next(laggard).await.transpose() else { break };
+            let (shared, has_failed) = (Arc::clone(&shared), event.is_err());
+            room.send(tokio::spawn(async move { decode_event(&shared, input, event?) }));
+            if has_failed {
+                return;
+            }
+        }
+        drop(sender.send(tokio::spawn(async { Ok(Event::Ended) })).await);
+    });
+    let events = stream::unfold(receiver, async |mut receiver| {
+        // Only a reader that has panicked goes without saying that its input has ended.
+        let event = match receiver.recv().await {
+            Some(decoding) => joined(decoding.await),
+            None => Err(Error::Interrupted),
+        };
+        Some((event, receiver))
+    });
+    Feed { events: events.boxed(), laggard }
+}
+
+fn decode_event(shared: &Shared, input: usize, event: SourceEvent) -> Result<Event> {
+    Ok(match event {
+        SourceEvent::Records(chunk) => Event::Records(Box::new(decode_and_route(shared, input, chunk)?)),
+        SourceEvent::Found(splits) => Event::Found(
+            splits
+                .into_iter()
+                .map(|split| (split.id, Arc::clone(&split.name), first_watermark(shared, input, &split)))
+                .collect(),
+        ),
+        SourceEvent::Idle(split) => Event::Idle(split),
+        SourceEvent::Forgotten(split) => Event::Forgotten(split),
+        SourceEvent::CaughtUp => Event::CaughtUp,
+    })
+}
+
+/// A split that has not been read holds the watermark at its first good record.
+fn first_watermark(shared: &Shared, input: usize, split: &NewSplit) -> Timestamp {
+    let bound = shared.job.inputs[input].time.as_ref().and_then(|time| time.bound);
+    let first = bound.zip(split.preview.as_ref()).and_then(|(bound, preview)| {
+        let decoded = decode(shared, input, preview).ok()?;
+        good_rows(&decoded).next().map(|row| decoded.times[row as usize].plus(-bound).plus(-1))
+    });
+    first.unwrap_or(Timestamp::MIN)
+}
+
+fn decode(shared: &Shared, input: usize, chunk: &Chunk) -> Result<Decoded> {
+    let plan = &shared.job.inputs[input];
+    let unreadable = |cause| Error::Unreadable { split: chunk.split_name.to_string(), cause };
+    let mut decoded = plan.decoder.decode(&chunk.format, chunk.records()).map_err(unreadable)?;
+    if let Some(EventTime { field, max_future: Some(max_future), .. }) = &plan.time {
+        let latest = (shared.environment.clock)().plus(*max_future);
+        let too_late = (0..).zip(&decoded.times).filter(|&(_, &time)| time > latest).map(|(row, time)| BadRecord {
+            row,
+            field: Some(field.clone()),
+            cause: format!("{time} is too far in the future; check `time-format`, or raise the input's `max-future`"),
+        });
+        decoded.bad.extend(too_late.collect::<Vec<_>>());
+        decoded.bad.sort_by_key(|record| record.row);
+        decoded.bad.dedup_by_key(|record| record.row);
+    }
+    Ok(decoded)
+}
+
+fn good_rows(decoded: &Decoded) -> impl Iterator<Item = u32> {
+    let mut bad = decoded.bad.iter().map(|record| record.row).peekable();
+    (0..decoded.table.rows() as u32).filter(move |row| bad.next_if_eq(row).is_none())
+}
+
+fn decode_and_route(shared: &Shared, input: usize, chunk: Chunk) -> Result<DecodedChunk> {
+    let job = &shared.job;
+    let decoded = decode(shared, input, &chunk)?;
+    let rows: Vec<u32> = match decoded.bad.first() {
+        Some(_) if job.dead_letters.is_some() => good_rows(&decoded).collect(),
+        // The job will stop at the first bad record.
+        first_bad => (0..first_bad.map_or(decoded.table.rows() as u32, |record| record.row)).collect(),
+    };
+    let Decoded { table, times, offsets, bad } = decoded;
+
+    let (mut watermark, mut watermarks) = (Timestamp::MIN, Vec::new());
+    if let Some(bound) = job.inputs[input].time.as_ref().and_then(|time| time.bound) {
+        watermarks.resize(table.rows(), Timestamp::MIN);
+        for &row in &rows {
+            watermarks[row as usize] = watermark;
+            watermark = watermark.max(times[row as usize].plus(-bound).plus(-1));
+        }
+    }
+    let route = |(stage, edge): (usize, usize)| {
+        (stage, edge, Routes::new(&job.stages[stage].edges[edge], &table, rows.clone(), job.parallelism, None))
+    };
+    let routes = job.readers_of(Stream::Input(input)).map(route).collect();
+    Ok(DecodedChunk {
+        source: SourceRecords { chunk, offsets, records: Records { table, times, watermarks }, routes },
+        bad,
+        watermark,
+    })
+}

@@ -1,0 +1,86 @@
+//! What becomes of bad records: they stop the job, or go to the dead letters.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Serialize;
+use weir_connectors::{SealedFile, Writer};
+
+use super::Shared;
+use crate::recovery::DEAD_LETTERS;
+use crate::{BadRecord, Error, Result};
+
+/// The job stops when more than half of this many records in a row are bad.
+const RECENT_RECORDS: usize = 1000;
+
+/// One task's bad records.
+pub(super) struct Rejects {
+    shared: Arc<Shared>,
+    writer: Option<Writer>,
+    /// Where the recent bad records stand among all that the task has seen.
+    recent: std::collections::VecDeque<u64>,
+    seen: u64,
+}
+
+#[derive(Serialize)]
+struct DeadLetter<'a> {
+    file: Option<&'a str>,
+    line: Option<u64>,
+    operator: Option<&'a str>,
+    field: Option<&'a str>,
+    error: &'a str,
+    #[serde(flatten)]
+    record: Raw<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Raw<'a> {
+    Record(&'a str),
+    RecordBase64(String),
+}
+
+impl Rejects {
+    pub fn new(shared: &Arc<Shared>, number: usize) -> Self {
+        Self {
+            shared: Arc::clone(shared),
+            writer: shared.folders.writer(DEAD_LETTERS, number),
+            recent: Default::default(),
+            seen: 0,
+        }
+    }
+
+    /// Counts records that were good.
+    pub fn pass(&mut self, records: usize) {
+        self.seen += records as u64;
+    }
+
+    pub async fn reject(&mut self, bad: BadRecord) -> Result<()> {
+        let Some(writer) = &mut self.writer else { return Err(Error::BadRecord(Box::new(bad))) };
+        self.seen += 1;
+        self.recent.push_back(self.seen);
+        while self.recent.pop_front_if(|&mut earliest| earliest + RECENT_RECORDS as u64 <= self.seen).is_some() {}
+        if self.recent.len() > RECENT_RECORDS / 2 {
+            return Err(Error::MostlyBad(Box::new(bad)));
+        }
+        let letter = DeadLetter {
+            file: bad.place.as_ref().map(|place| place.0.as_str()),
+            line: bad.place.as_ref().map(|place| place.1),
+            operator: bad.operator.as_deref(),
+            field: bad.field.as_deref(),
+            error: &bad.cause,
+            record: str::from_utf8(&bad.record)
+                .map_or_else(|_| Raw::RecordBase64(BASE64_STANDARD.encode(&bad.record)), Raw::Record),
+        };
+        let mut line = serde_json::to_vec(&letter).expect("a dead letter is plain data");
+        line.push(b'\n');
+        self.shared.environment.progress.dead_letters.fetch_add(1, Relaxed);
+        Ok(writer.write(&line).await?)
+    }
+
+    pub fn seal(&mut self, checkpoint: u64) -> Option<(String, SealedFile)> {
+        Some((DEAD_LETTERS.to_owned(), self.writer.as_mut()?.seal(checkpoint)?))
+    }
+}

@@ -1,0 +1,272 @@
+//! Puts all that happens to a job in one order, as steps.
+
+use std::future::{pending, poll_fn};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+use weir_records::Timestamp;
+
+use super::checkpointer::Checkpointer;
+use super::reader::{DecodedChunk, Event, Feed};
+use super::rejects::Rejects;
+use super::step::{Action, LineFinder, SourceRecords, Step};
+use super::watermarks::{self, Splits};
+use super::{Shared, joined};
+use crate::recovery::{self, JobState};
+use crate::{BadRecord, Error, Notice, Result};
+
+/// The wall clock may jump, so it is read at least this often while a task waits for it.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+/// How long a silent split holds back event time before the user is told.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) struct Sequencer {
+    shared: Arc<Shared>,
+    feeds: Vec<Feed>,
+    splits: Vec<Splits>,
+    /// The broadcast inputs whose first records have not all been read. Until they have, no other input is.
+    loading: Vec<usize>,
+    /// The inputs in the order in which they were last served.
+    turns: Vec<usize>,
+    watermarks: Vec<Timestamp>,
+    tasks: Vec<mpsc::Sender<Arc<Step>>>,
+    rejects: Rejects,
+    state: JobState,
+    /// None while a checkpoint is in `checkpointing`, and in a job that keeps none.
+    checkpointer: Option<Checkpointer>,
+    checkpointing: JoinSet<Result<Checkpointer>>,
+    has_changed: bool,
+    reported_laggard: Option<Arc<str>>,
+}
+
+impl Sequencer {
+    pub fn new(
+        shared: Arc<Shared>,
+        feeds: Vec<Feed>,
+        tasks: Vec<mpsc::Sender<Arc<Step>>>,
+        rejects: Rejects,
+        state: JobState,
+        checkpointer: Option<Checkpointer>,
+    ) -> Self {
+        let job = &shared.job;
+        let splits = job.inputs.iter().map(|input| {
+            Splits::new(&state.inputs[&input.name].splits, input.time.as_ref().is_some_and(|time| time.bound.is_some()))
+        });
+        Self {
+            splits: splits.collect(),
+            loading: (0..job.inputs.len()).filter(|&input| job.inputs[input].is_broadcast).collect(),
+            turns: (0..job.inputs.len()).collect(),
+            watermarks: vec![Timestamp::MIN; job.stages.len()],
+            checkpointing: JoinSet::new(),
+            has_changed: false,
+            reported_laggard: None,
+            shared,
+            feeds,
+            tasks,
+            rejects,
+            state,
+            checkpointer,
+        }
+    }
+
+    /// Runs the job to the end of its input, and says whether it was stopped before that.
+    pub async fn run(mut self) -> Result<bool> {
+        self.send(None, Action::Start).await?;
+        let shared = Arc::clone(&self.shared);
+        let mut was_stopped = false;
+        while !was_stopped && !self.splits.iter().all(Splits::has_ended) {
+            let checkpoint_at = self.checkpointer.as_ref().filter(|_| self.has_changed).map(Checkpointer::next_due);
+            let wake_at = self.wake_at();
+            tokio::select! {
+                biased;
+                () = shared.environment.stop.notified() => was_stopped = true,
+                Some(done) = self.checkpointing.join_next() => self.checkpointer = Some(joined(done)?),
+                () = reach(checkpoint_at) => self.start_checkpoint().await?,
+                (input, event) = next_event(&mut self.feeds, &self.turns, &self.loading, &self.splits, &shared) => self.handle(input, event?).await?,
+                () = shared.alarm.moved.notified() => {}
+                () = reach(wake_at) => {
+                    if shared.alarm.earliest() <= (shared.environment.clock)() {
+                        self.send(None, Action::None).await?;
+                    }
+                }
+            }
+        }
+        // A job that has drained before and has read nothing since must not finish twice.
+        if !was_stopped && !shared.job.flags.no_drain && !self.state.has_drained {
+            self.state.has_drained = true;
+            self.watermarks.fill(Timestamp::MAX);
+            self.send(None, Action::Finish).await?;
+        }
+        self.await_checkpoint().await?;
+        self.start_checkpoint().await?;
+        self.await_checkpoint().await?;
+        Ok(was_stopped)
+    }
+
+    fn wake_at(&self) -> Option<Instant> {
+        let alarm = Some(self.shared.alarm.earliest()).filter(|&time| time != Timestamp::MAX)?;
+        let millis = alarm.0.saturating_sub((self.shared.environment.clock)().0).max(0);
+        Some(Instant::now() + Duration::from_millis(millis as u64).min(LONGEST_SLEEP))
+    }
+
+    async fn handle(&mut self, input: usize, event: Event) -> Result<()> {
+        self.turns.retain(|&other| other != input);
+        self.turns.push(input);
+        if matches!(event, Event::CaughtUp | Event::Ended) {
+            self.loading.retain(|&other| other != input);
+        }
+        match event {
+            Event::Records(chunk) => return self.send_records(input, *chunk).await,
+            Event::Found(splits) => self.splits[input].found(splits),
+            Event::Idle(split) => self.splits[input].set_idle(split),
+            Event::Forgotten(split) => self.splits[input].forget(split),
+            Event::Ended => self.splits[input].end(),
+            Event::CaughtUp => {}
+        }
+        if self.advance_watermarks(input) { self.send(None, Action::None).await } else { Ok(()) }
+    }
+
+    async fn send_records(
+        &mut self,
+        input: usize,
+        DecodedChunk { mut source, bad, watermark }: DecodedChunk,
+    ) -> Result<()> {
+        let rows = source.offsets.len();
+        if rows > 0 {
+            if self.state.is_sealed {
+                return Err(recovery::sealed(&source.chunk.split_name));
+            }
+            self.state.has_drained = false;
+        }
+        self.shared.environment.progress.read.fetch_add(rows as u64, Relaxed);
+        let before = self.splits[input].read(source.chunk.split, source.chunk.position.take(), watermark);
+        source.records.watermarks.iter_mut().for_each(|own| *own = before.max(*own));
+
+        let (mut lines, mut next_row, mut outcome) = (LineFinder::default(), 0, Ok(()));
+        for record in bad {
+            self.rejects.pass((record.row - next_row) as usize);
+            next_row = record.row + 1;
+            let (place, raw) = (lines.place(&source, record.row), source.raw(record.row).to_vec());
+            let bad = BadRecord {
+                place,
+                operator: None,
+                field: record.field,
+                cause: record.cause,
+                record: raw,
+                help: BadRecord::MEND,
+            };
+            outcome = self.rejects.reject(bad).await;
+            if outcome.is_err() {
+                break;
+            }
+        }
+        self.rejects.pass(rows - next_row as usize);
+        self.advance_watermarks(input);
+        // The records before a bad one are still handled, so that what a stream shows is all that came before it.
+        self.send(Some(source), Action::None).await.and(outcome)
+    }
+
+    /// Works out each stage's watermark after an event of `input`, and says whether any has moved.
+    fn advance_watermarks(&mut self, input: usize) -> bool {
+        let (job, environment) = (&self.shared.job, &self.shared.environment);
+        self.feeds[input].set_laggard(self.splits[input].laggard().map(|laggard| laggard.1));
+        let mut has_moved = false;
+        for (stage, watermark) in job.stages.iter().zip(&mut self.watermarks) {
+            let now = watermarks::of_stage(stage, &self.splits);
+            has_moved |= now > *watermark;
+            *watermark = now.max(*watermark);
+        }
+        let timed = job.stages.iter().zip(&self.watermarks).filter(|(stage, _)| !stage.timed_inputs.is_empty());
+        environment
+            .progress
+            .watermark
+            .store(timed.map(|(_, watermark)| watermark.0).min().unwrap_or(i64::MIN), Relaxed);
+
+        let plan = &job.inputs[input];
+        let since =
+            Instant::now().checked_sub(PATIENCE).filter(|_| plan.options.follow && plan.options.idle_timeout.is_none());
+        if let Some(split) = since.and_then(|since| self.splits[input].silent_laggard(since))
+            && self.reported_laggard.replace(Arc::clone(&split)).as_ref() != Some(&split)
+        {
+            (environment.on_notice)(Notice::HeldBack { split: &split, input: &plan.name });
+        }
+        has_moved
+    }
+
+    async fn send(&mut self, records: Option<SourceRecords>, action: Action) -> Result<()> {
+        self.has_changed = !matches!(action, Action::Checkpoint(_));
+        self.shared.alarm.reset();
+        let step = Arc::new(Step { records, watermarks: self.watermarks.clone(), action });
+        for task in &self.tasks {
+            task.send(Arc::clone(&step)).await.map_err(|_| Error::Interrupted)?;
+        }
+        Ok(())
+    }
+
+    async fn start_checkpoint(&mut self) -> Result<()> {
+        let Some(checkpointer) = self.checkpointer.take() else { return Ok(()) };
+        for (input, splits) in self.shared.job.inputs.iter().zip(&self.splits) {
+            self.state.inputs.get_mut(&input.name).expect("the state has every input").splits = splits.to_saved();
+        }
+        let (barrier, reports) = checkpointer.barrier(self.tasks.len());
+        let dead_letters = self.rejects.seal(barrier.id);
+        self.send(None, Action::Checkpoint(barrier)).await?;
+        self.checkpointing.spawn(checkpointer.write(
+            Arc::clone(&self.shared),
+            reports,
+            dead_letters,
+            self.state.clone(),
+        ));
+        Ok(())
+    }
+
+    async fn await_checkpoint(&mut self) -> Result<()> {
+        if let Some(done) = self.checkpointing.join_next().await {
+            self.checkpointer = Some(joined(done)?);
+        }
+        Ok(())
+    }
+}
+
+async fn reach(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) if deadline > Instant::now() => sleep_until(deadline).await,
+        Some(_) => {}
+        None => pending().await,
+    }
+}
+
+/// The next event of any input, from the one that is furthest behind in event time where there is a choice.
+async fn next_event(
+    feeds: &mut [Feed],
+    turns: &[usize],
+    loading: &[usize],
+    splits: &[Splits],
+    shared: &Shared,
+) -> (usize, Result<Event>) {
+    let mut inputs: Vec<_> = turns
+        .iter()
+        .copied()
+        .filter(|input| !splits[*input].has_ended() && (loading.is_empty() || loading.contains(input)))
+        .collect();
+    inputs.sort_by_key(|&input| splits[input].laggard().map(|laggard| laggard.0));
+    // A file that ends is worth waiting for: it keeps the inputs together, and so the state small.
+    let first = &shared.job.inputs[inputs[0]];
+    if !first.options.follow && first.is_replayable {
+        inputs.truncate(1);
+    }
+    poll_fn(|context| {
+        let mut poll = |&input: &usize| match feeds[input].events.poll_next_unpin(context) {
+            Poll::Ready(event) => Some((input, event.unwrap_or(Err(Error::Interrupted)))),
+            Poll::Pending => None,
+        };
+        inputs.iter().find_map(&mut poll).map_or(Poll::Pending, Poll::Ready)
+    })
+    .await
+}

@@ -1,0 +1,148 @@
+//! Event time, from each split's watermark to each stage's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use weir_connectors::{FilePosition, SplitId};
+use weir_records::Timestamp;
+
+use crate::plan::Stage;
+use crate::recovery::SplitState;
+
+struct Split {
+    name: Option<Arc<str>>,
+    position: Option<FilePosition>,
+    watermark: Timestamp,
+    last_read: Instant,
+}
+
+/// The splits of one input.
+pub(super) struct Splits {
+    splits: BTreeMap<SplitId, Split>,
+    /// Those that are neither idle nor ended, by watermark.
+    active: BTreeSet<(Timestamp, SplitId)>,
+    /// The highest watermark that any has had.
+    highest: Timestamp,
+    /// Until the source has said which splits there are, nothing is known of event time.
+    is_known: bool,
+    /// Whether the input has a disorder bound. Without one it holds the watermark until it ends.
+    is_bounded: bool,
+    has_ended: bool,
+}
+
+/// What an input says about the watermark.
+enum Say {
+    /// No higher than this.
+    Active(Timestamp),
+    /// Nothing, unless every input is idle; then at least this.
+    Idle(Timestamp),
+}
+
+impl Splits {
+    /// Saved splits are idle until the source finds more to read in them.
+    pub fn new(saved: &[SplitState], is_bounded: bool) -> Self {
+        let split = |saved: &SplitState| Split {
+            name: None,
+            position: Some(saved.position.clone()),
+            watermark: saved.watermark,
+            last_read: Instant::now(),
+        };
+        Self {
+            splits: (0..).map(SplitId).zip(saved.iter().map(split)).collect(),
+            active: BTreeSet::new(),
+            highest: saved.iter().map(|split| split.watermark).max().unwrap_or(Timestamp::MIN),
+            is_known: false,
+            is_bounded,
+            has_ended: false,
+        }
+    }
+
+    pub fn found(&mut self, splits: Vec<(SplitId, Arc<str>, Timestamp)>) {
+        self.is_known = true;
+        for (id, name, first) in splits {
+            let split = self.splits.entry(id).or_insert(Split {
+                name: None,
+                position: None,
+                watermark: Timestamp::MIN,
+                last_read: Instant::now(),
+            });
+            split.name = Some(name);
+            if split.watermark == Timestamp::MIN {
+                split.watermark = first;
+            }
+            self.active.insert((split.watermark, id));
+        }
+    }
+
+    /// Notes a chunk that leaves `watermark`, and gives the split's watermark before it.
+    pub fn read(&mut self, id: SplitId, position: Option<FilePosition>, watermark: Timestamp) -> Timestamp {
+        let split = self.splits.get_mut(&id).expect("a split is found before it is read");
+        let before = split.watermark;
+        self.active.remove(&(before, id));
+        (split.position, split.watermark, split.last_read) = (position, before.max(watermark), Instant::now());
+        self.active.insert((split.watermark, id));
+        self.highest = self.highest.max(split.watermark);
+        before
+    }
+
+    pub fn set_idle(&mut self, id: SplitId) {
+        if let Some(split) = self.splits.get(&id) {
+            self.active.remove(&(split.watermark, id));
+        }
+    }
+
+    pub fn forget(&mut self, id: SplitId) {
+        self.set_idle(id);
+        self.splits.remove(&id);
+    }
+
+    pub fn end(&mut self) {
+        (self.is_known, self.has_ended) = (true, true);
+        self.active.clear();
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    /// The active split that is furthest behind, and its watermark.
+    pub fn laggard(&self) -> Option<(Timestamp, SplitId)> {
+        self.active.first().copied().filter(|_| self.is_bounded)
+    }
+
+    /// The laggard's name, if it has not been read since `since` while another split has gone past it.
+    pub fn silent_laggard(&self, since: Instant) -> Option<Arc<str>> {
+        let laggard = &self.splits[&self.laggard()?.1];
+        laggard.name.clone().filter(|_| laggard.last_read < since && laggard.watermark < self.highest)
+    }
+
+    /// What a checkpoint keeps: the splits that have been read and can be read again.
+    pub fn to_saved(&self) -> Vec<SplitState> {
+        self.splits
+            .values()
+            .filter_map(|split| Some(SplitState { position: split.position.clone()?, watermark: split.watermark }))
+            .collect()
+    }
+
+    fn say(&self) -> Say {
+        match self.active.first() {
+            _ if !self.is_known || !self.is_bounded && !self.has_ended => Say::Active(Timestamp::MIN),
+            Some(&(lowest, _)) => Say::Active(lowest),
+            None => Say::Idle(self.highest),
+        }
+    }
+}
+
+/// The lowest watermark of the stage's active splits or, if all are idle, the highest of any. It therefore does not
+/// depend on the order in which they went idle.
+pub(super) fn of_stage(stage: &Stage, inputs: &[Splits]) -> Timestamp {
+    let (mut lowest_active, mut highest_idle) = (None, Timestamp::MIN);
+    for &input in &stage.timed_inputs {
+        match inputs[input].say() {
+            Say::Active(watermark) => lowest_active = Some(watermark.min(lowest_active.unwrap_or(watermark))),
+            Say::Idle(watermark) => highest_idle = highest_idle.max(watermark),
+        }
+    }
+    lowest_active.unwrap_or(highest_idle).plus(-stage.watermark_lag)
+}

@@ -1,0 +1,141 @@
+//! What a job is given by the program that runs it, and what it tells that program.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use weir_checkpoint::{Manifest, Storage};
+use weir_connectors::SharedStream;
+use weir_operator::{Clock, LogLine};
+use weir_records::Timestamp;
+
+use crate::JobState;
+
+/// What a job is given by the program that runs it.
+#[derive(Clone)]
+pub struct Environment {
+    /// The processing time. It must keep pace with Tokio's clock.
+    pub clock: Clock,
+    /// Where outputs with no folder go.
+    pub stdout: SharedStream,
+    /// Storage to use in place of what the job's checkpoint location names.
+    pub storage: Option<Storage>,
+    /// Called from any task with what the user may want to know.
+    pub on_notice: Arc<dyn Fn(Notice<'_>) + Send + Sync>,
+    /// What the job has done so far.
+    pub progress: Arc<Progress>,
+    /// `notify_one` stops the job with a checkpoint, leaving timers and windows open.
+    pub stop: Arc<Notify>,
+}
+
+impl Default for Environment {
+    fn default() -> Self {
+        Self {
+            clock: weir_operator::system_clock(),
+            stdout: SharedStream::new(tokio::io::stdout()),
+            storage: None,
+            on_notice: Arc::new(|_| {}),
+            progress: Arc::default(),
+            stop: Arc::default(),
+        }
+    }
+}
+
+/// Something that the user may want to know.
+#[derive(Debug)]
+pub enum Notice<'a> {
+    /// The state has been restored.
+    Restored {
+        /// The checkpoint, or the one that the savepoint was taken from.
+        checkpoint: u64,
+        /// Whether it was a savepoint.
+        is_savepoint: bool,
+        /// How long the restore took.
+        took: Duration,
+    },
+    /// A checkpoint is damaged. An earlier one will be used if that repeats no output.
+    SkippedDamage(&'a weir_checkpoint::Error),
+    /// An operator's component is not the one that wrote the checkpoint.
+    CodeChanged {
+        /// The operator's id.
+        operator: &'a str,
+    },
+    /// A guest has logged a line.
+    Log {
+        /// The operator's id.
+        operator: &'a str,
+        /// The line.
+        line: LogLine,
+    },
+    /// A checkpoint is complete.
+    Checkpointed {
+        /// What it holds.
+        manifest: &'a Manifest<JobState>,
+        /// How long it took from start to end.
+        took: Duration,
+        /// The longest that a task stood still for it.
+        pause: Duration,
+    },
+    /// A silent split has been holding back event time while others go on.
+    HeldBack {
+        /// The split.
+        split: &'a str,
+        /// Its input.
+        input: &'a str,
+    },
+}
+
+/// Counts that a running job keeps up to date.
+#[derive(Debug)]
+pub struct Progress {
+    pub(crate) read: AtomicU64,
+    pub(crate) written: AtomicU64,
+    pub(crate) dead_letters: AtomicU64,
+    pub(crate) late: AtomicU64,
+    pub(crate) checkpoints: AtomicU64,
+    pub(crate) watermark: AtomicI64,
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        let [read, written, dead_letters, late, checkpoints] = Default::default();
+        Self { read, written, dead_letters, late, checkpoints, watermark: Timestamp::MIN.0.into() }
+    }
+}
+
+impl Progress {
+    /// The counts at this moment.
+    pub fn summary(&self) -> Summary {
+        Summary {
+            records_read: self.read.load(Relaxed),
+            rows_written: self.written.load(Relaxed),
+            dead_letters: self.dead_letters.load(Relaxed),
+            late_records: self.late.load(Relaxed),
+            checkpoints: self.checkpoints.load(Relaxed),
+            watermark: Some(Timestamp(self.watermark.load(Relaxed))).filter(|&time| time != Timestamp::MIN),
+            ..Summary::default()
+        }
+    }
+}
+
+/// What one run of a job has done.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// The records read from all inputs, bad ones included.
+    pub records_read: u64,
+    /// The rows written to all outputs.
+    pub rows_written: u64,
+    /// The records set aside.
+    pub dead_letters: u64,
+    /// The records that came too late for their windows.
+    pub late_records: u64,
+    /// The checkpoints completed.
+    pub checkpoints: u64,
+    /// The lowest watermark of any operator, short of the final one.
+    pub watermark: Option<Timestamp>,
+    /// Whether the job was stopped before its input ended.
+    pub was_stopped: bool,
+    /// Whether timers or windows on processing time were left open, as the end of input does not fire them.
+    pub has_open_processing_timers: bool,
+}

@@ -1,0 +1,246 @@
+//! The job file, as `docs/job-file.md` describes it, and what the command line may change.
+
+mod values;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::num::NonZero;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use toml::Spanned;
+pub(crate) use values::{ConfigValue, KeyFields, ShortOr, Size, Span, SpanOrOff, Text};
+pub use values::{parse_duration, parse_size};
+use weir_connectors::FormatName;
+use weir_records::{Printable, TimeFormat, Zone};
+use weir_state::TimeDomain;
+
+use crate::{Error, Result};
+
+/// The id of the operator in a job that is only a component.
+const LONE_OPERATOR: &str = "main";
+
+/// Where state is kept.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BackendName {
+    /// In memory.
+    #[default]
+    Heap,
+    /// In RocksDB, behind a cache.
+    RocksDb,
+}
+
+/// What the command line changes. Its paths are relative to the working directory.
+#[derive(Debug, Clone, Default)]
+#[allow(missing_docs, reason = "each is the flag of the same name")]
+pub struct Overrides {
+    /// Each is `PATH` or `NAME=PATH`.
+    pub inputs: Vec<String>,
+    /// Each is `DIR` or `NAME=DIR`.
+    pub outputs: Vec<String>,
+    pub key: Vec<String>,
+    pub time: Option<String>,
+    pub disorder: Option<Duration>,
+    pub format: Option<FormatName>,
+    pub backend: Option<BackendName>,
+    pub parallelism: Option<NonZero<usize>>,
+    pub batch_size: Option<NonZero<usize>>,
+    pub state_memory: Option<usize>,
+    pub work_dir: Option<PathBuf>,
+    pub checkpoint_dir: Option<String>,
+    pub checkpoint_interval: Option<Duration>,
+    pub dead_letter: Option<PathBuf>,
+    pub no_drain: bool,
+    pub follow: bool,
+    pub interleave: bool,
+    pub fresh: bool,
+    pub from_savepoint: Option<String>,
+    pub from_checkpoint: Option<u64>,
+    /// Each is `OPERATOR`, `OPERATOR.STATE` or the name of an input.
+    pub drop_state: Vec<String>,
+    pub verbose: bool,
+}
+
+/// A job as it is written.
+#[derive(Debug)]
+pub struct JobFile {
+    path: PathBuf,
+    /// Empty for a job that is only a component.
+    text: String,
+    pub(crate) job: JobTable,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct JobTable {
+    pub inputs: BTreeMap<Spanned<String>, InputTable>,
+    pub operators: BTreeMap<Spanned<String>, OperatorTable>,
+    pub outputs: BTreeMap<Spanned<String>, OutputTable>,
+    pub checkpoints: CheckpointTable,
+    pub backend: BackendName,
+    pub parallelism: Option<NonZero<usize>>,
+    pub batch_size: Option<NonZero<usize>>,
+    pub state_memory: Option<Text<Size>>,
+    pub dead_letter: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct InputTable {
+    pub path: Option<PathBuf>,
+    pub format: Option<FormatName>,
+    pub time: Option<String>,
+    pub time_format: Option<Text<TimeFormat>>,
+    pub zone: Option<Text<Zone>>,
+    pub disorder: Option<Text<Span>>,
+    pub max_future: Option<Text<SpanOrOff>>,
+    pub idle_timeout: Option<Text<Span>>,
+    pub interleave: bool,
+    pub follow: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct OperatorTable {
+    pub component: Spanned<PathBuf>,
+    pub key: Option<Spanned<KeyFields>>,
+    #[serde(default)]
+    pub inputs: BTreeMap<Spanned<String>, EdgeTable>,
+    #[serde(default)]
+    pub config: BTreeMap<String, ConfigValue>,
+    pub window: Option<WindowTable>,
+    #[serde(default)]
+    pub ttl: BTreeMap<String, ShortOr<Text<SpanOrOff>, TtlTable>>,
+    pub timer_resolution: Option<Text<Span>>,
+    #[serde(default)]
+    pub limits: LimitsTable,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EdgeTable {
+    pub from: Option<Spanned<String>>,
+    pub key: Option<Spanned<KeyFields>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct WindowTable {
+    pub tumbling: Option<Text<Span>>,
+    pub sliding: Option<Text<Span>>,
+    pub every: Option<Text<Span>>,
+    pub offset: Option<Text<Span>>,
+    pub session: Option<Text<Span>>,
+    pub count: Option<NonZero<u32>>,
+    pub clock: Option<TimeDomain>,
+    pub zone: Option<Text<Zone>>,
+    pub lateness: Option<Text<Span>>,
+    pub late: Option<LatePolicy>,
+}
+
+/// What becomes of a record that is too late for its windows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LatePolicy {
+    Output,
+    Drop,
+    Fail,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct TtlTable {
+    pub after: Text<Span>,
+    pub clock: Option<TimeDomain>,
+    pub refresh_on_read: Option<bool>,
+    pub return_expired: Option<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct LimitsTable {
+    pub memory: Option<Text<Size>>,
+    pub time: Option<Text<Span>>,
+    pub growth: Option<Text<Size>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct OutputTable {
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct CheckpointTable {
+    pub dir: Option<String>,
+    pub interval: Option<Text<Span>>,
+    pub min_pause: Option<Text<Span>>,
+    pub timeout: Option<Text<Span>>,
+    pub keep: Option<NonZero<usize>>,
+}
+
+impl JobFile {
+    /// Reads a job file, or the `job.toml` of a folder. Any other file is taken as a component, for a job of one operator.
+    pub fn open(path: &Path) -> Result<Self> {
+        let path = if path.is_dir() { path.join("job.toml") } else { path.to_owned() };
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+            return Self::parse(fs::read_to_string(&path).map_err(Error::at(&path))?, path);
+        }
+        let component = Spanned::new(0..0, path.file_name().unwrap_or_default().into());
+        let (key, inputs, config, window, ttl, timer_resolution, limits) = Default::default();
+        let operator = OperatorTable { component, key, inputs, config, window, ttl, timer_resolution, limits };
+        let operators = [(Spanned::new(0..0, LONE_OPERATOR.to_owned()), operator)].into();
+        Ok(Self { path, text: String::new(), job: JobTable { operators, ..JobTable::default() } })
+    }
+
+    /// Reads the text of a job file that is, or would be, at `path`.
+    pub fn parse(text: String, path: PathBuf) -> Result<Self> {
+        let mut file = Self { path, text, job: JobTable::default() };
+        file.job =
+            toml::from_str(&file.text).map_err(|error| file.error(error.span().unwrap_or(0..0), error.message()))?;
+        if file.job.operators.is_empty() {
+            return Err(
+                file.error(0..0, "the job has no operator; add [operators.NAME] with `component = \"NAME.wasm\"`")
+            );
+        }
+        for name in file.job.inputs.keys().chain(file.job.operators.keys()) {
+            let is_plain = name.as_ref().chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+            if !is_plain || !(1..=64).contains(&name.as_ref().len()) {
+                return Err(file.error(name.span(), "a name must be 1 to 64 letters, digits, `_` or `-`"));
+            }
+        }
+        Ok(file)
+    }
+
+    /// A path that the job file gives, which is relative to that file.
+    pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
+        if path == Path::new("-") { path.to_owned() } else { self.path.parent().unwrap_or(Path::new("")).join(path) }
+    }
+
+    /// An error that shows a place in the file, if the span is not empty.
+    pub(crate) fn error(&self, span: Range<usize>, message: impl AsRef<str>) -> Error {
+        let (message, path) = (Printable(message.as_ref().trim_end()), self.path.display());
+        let Some(before) = self.text.get(..span.start).filter(|_| span != (0..0)) else {
+            return Error::Invalid(if self.text.is_empty() {
+                message.to_string()
+            } else {
+                format!("{path}: {message}")
+            });
+        };
+        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        let line = self.text[line_start..].lines().next().unwrap_or_default().replace('\t', " ");
+        let (number, indent) = (before.matches('\n').count() + 1, before[line_start..].chars().count());
+        let marks = "^".repeat(span.len().min(line.chars().count().saturating_sub(indent)).max(1));
+        let margin = " ".repeat(number.to_string().len());
+        Error::Invalid(format!(
+            "{path}:{number}:{}: {message}\n {margin} |\n {number} | {}\n {margin} | {:indent$}{marks}",
+            indent + 1,
+            Printable(&line),
+            ""
+        ))
+    }
+}

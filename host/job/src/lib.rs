@@ -1,0 +1,19 @@
+//! Jobs: from a job file to running tasks, and back again after a crash.
+//!
+//! A [`JobFile`] and the command line's [`Overrides`] are checked against the components and become a [`Job`].
+//! [`Job::run`] restores it, runs it on the Tokio runtime that it is called on, and checkpoints it. Clocks, storage
+//! and streams come in through the [`Environment`], so tests can control time and inject faults.
+
+mod engine;
+mod environment;
+mod error;
+mod file;
+mod plan;
+mod recovery;
+mod run;
+
+pub use environment::{Environment, Notice, Progress, Summary};
+pub use error::{BadRecord, Error, Result};
+pub use file::{BackendName, JobFile, Overrides, parse_duration, parse_size};
+pub use plan::Job;
+pub use recovery::{JobState, take_savepoint};

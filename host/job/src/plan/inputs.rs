@@ -1,0 +1,143 @@
+//! Plans the job's inputs: where each is, its event time, and the columns that its readers need.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use weir_connectors::ReadOptions;
+use weir_records::{Decoder, Projection, TimeParser};
+
+use super::wiring::Wiring;
+use super::{EventTime, Input, Stream, listed, split_named};
+use crate::{Error, JobFile, Overrides, Result};
+
+const DAY_MILLIS: i64 = 86_400_000;
+
+/// Inputs whose columns are still being gathered.
+pub(super) struct Planner {
+    pub inputs: Vec<Draft>,
+}
+
+pub(super) struct Draft {
+    pub name: String,
+    pub projection: Projection,
+    pub time: Option<EventTime>,
+    pub options: ReadOptions,
+    path: Option<PathBuf>,
+    times: TimeParser,
+    is_broadcast: bool,
+}
+
+impl Planner {
+    pub fn new(
+        file: &JobFile,
+        flags: &Overrides,
+        wiring: &Wiring<'_>,
+        parallelism: usize,
+        batch_rows: usize,
+    ) -> Result<Self> {
+        let is_broadcast = |input: usize| {
+            let mut edges = wiring
+                .operators
+                .iter()
+                .flat_map(|operator| operator.sources.iter().zip(&operator.loaded.component.descriptor().inputs));
+            edges.all(|(&source, described)| source != Stream::Input(input) || described.broadcast)
+        };
+        let names: Vec<&str> = wiring.inputs.iter().map(|input| input.0.as_str()).collect();
+        let main_inputs: Vec<_> = (0..names.len()).filter(|&input| !is_broadcast(input)).collect();
+        let given_paths = given_paths(flags, &names, &main_inputs)?;
+
+        let mut inputs = Vec::new();
+        for (position, ((name, place), given_path)) in wiring.inputs.iter().zip(given_paths).enumerate() {
+            let table = file.job.inputs.get(name.as_str()).cloned().unwrap_or_default();
+            let invalid = |problem: &str| Err(file.error(place.clone(), format!("input `{name}` {problem}")));
+            let is_main = main_inputs.contains(&position);
+            let path = match given_path.or_else(|| table.path.as_deref().map(|path| file.resolve(path))) {
+                Some(path) => Some(path).filter(|path| path != Path::new("-")),
+                None if main_inputs == [position] && !std::io::stdin().is_terminal() => None,
+                None => return invalid(&format!("needs a `path` in the job file, or --input {name}=PATH")),
+            };
+            let follow = flags.follow || table.follow;
+            let bound = flags.disorder.filter(|_| is_main).map(crate::file::Span).or(table.disorder.map(|span| span.0));
+            let times = TimeParser {
+                format: table.time_format.map(|format| format.0).unwrap_or_default(),
+                zone: table.zone.map(|zone| zone.0).unwrap_or_default(),
+            };
+            let time = match (flags.time.clone().filter(|_| is_main).or(table.time), bound) {
+                (None, None) => None,
+                (None, Some(_)) => return invalid("has a `disorder` bound, but no `time` field for it to apply to"),
+                (Some(_), None) if follow || flags.no_drain => {
+                    return invalid(
+                        "does not end, so its watermark needs a bound, such as `disorder = \"5s\"` or --disorder 5s",
+                    );
+                }
+                (Some(field), bound) => {
+                    let max_future =
+                        table.max_future.map_or(Some(DAY_MILLIS), |limit| limit.0.0.map(|span| span.millis()));
+                    Some(EventTime {
+                        field,
+                        zone: times.zone.clone(),
+                        bound: bound.map(|span| span.millis()),
+                        max_future: bound.and(max_future),
+                    })
+                }
+            };
+            let options = ReadOptions {
+                format: flags.format.filter(|_| is_main).or(table.format),
+                // About a batch for each task, at a usual size of record.
+                chunk_bytes: (batch_rows.saturating_mul(64 * parallelism)).clamp(512, 4 << 20),
+                interleave: flags.interleave || table.interleave,
+                follow,
+                idle_timeout: table.idle_timeout.map(|span| span.0.0),
+            };
+            let mut projection = Projection::default();
+            time.iter().for_each(|time| projection.time(&time.field));
+            inputs.push(Draft { name: name.clone(), projection, time, options, path, times, is_broadcast: !is_main });
+        }
+        if inputs.iter().filter(|input| input.path.is_none()).count() > 1 {
+            return Err(Error::Invalid("only one input can be read from standard input".to_owned()));
+        }
+        Ok(Self { inputs })
+    }
+
+    pub fn finish(self) -> Vec<Input> {
+        let finish = |Draft { name, projection, time, options, path, times, is_broadcast }| {
+            let is_stream = |path: &Path| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+            let is_replayable = path.as_deref().is_some_and(|path| !is_stream(path));
+            Input {
+                name,
+                path,
+                is_replayable,
+                options,
+                decoder: Arc::new(Decoder::new(projection, times)),
+                time,
+                is_broadcast,
+            }
+        };
+        self.inputs.into_iter().map(finish).collect()
+    }
+}
+
+/// The path that `--input` gives each input.
+fn given_paths(flags: &Overrides, names: &[&str], main_inputs: &[usize]) -> Result<Vec<Option<PathBuf>>> {
+    let mut paths = vec![None; names.len()];
+    for argument in &flags.inputs {
+        let inputs = || listed(names.iter().copied());
+        let invalid = |problem: String| Err(Error::Invalid(format!("--input {argument}: {problem}")));
+        let (input, path) = match (split_named(argument, names), main_inputs) {
+            ((Some(input), path), _) => (input, path),
+            ((None, path), _) if path.contains('=') && !Path::new(path).exists() => {
+                return invalid(format!("there is no such file, and no input of that name; the job has {}", inputs()));
+            }
+            ((None, path), &[only]) => (only, path),
+            _ => return invalid(format!("say which input this is, as NAME=PATH; the job has {}", inputs())),
+        };
+        if paths[input].replace(PathBuf::from(path)).is_some() {
+            return invalid(format!(
+                "input `{}` has a path already; to read several files, name their folder",
+                names[input]
+            ));
+        }
+    }
+    Ok(paths)
+}

@@ -1,0 +1,219 @@
+//! A job that has been checked: its inputs, its operators in order, the edges between them, and its outputs.
+
+mod inputs;
+mod operators;
+mod outputs;
+mod wiring;
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use weir_connectors::ReadOptions;
+use weir_operator::{Blueprint, Runtime};
+use weir_records::{Decoder, Scalar, Zone};
+use weir_state::KeyGroup;
+
+use crate::file::LatePolicy;
+use crate::{BackendName, Error, JobFile, Overrides, Result};
+
+/// A job that is ready to run.
+pub struct Job {
+    pub(crate) inputs: Vec<Input>,
+    /// Each comes after those that it reads from.
+    pub(crate) stages: Vec<Stage>,
+    pub(crate) outputs: Vec<Output>,
+    pub(crate) dead_letters: Option<PathBuf>,
+    pub(crate) checkpoints: Option<Checkpoints>,
+    pub(crate) parallelism: usize,
+    pub(crate) batch_rows: usize,
+    pub(crate) backend: BackendName,
+    pub(crate) state_memory: Option<usize>,
+    pub(crate) flags: Overrides,
+}
+
+pub(crate) struct Input {
+    pub name: String,
+    /// None for standard input.
+    pub path: Option<PathBuf>,
+    /// Whether it is files, and not a stream that can be read only once.
+    pub is_replayable: bool,
+    pub options: ReadOptions,
+    pub decoder: Arc<Decoder>,
+    pub time: Option<EventTime>,
+    /// Whether only broadcast edges read it, so that what it holds at the start is read first.
+    pub is_broadcast: bool,
+}
+
+pub(crate) struct EventTime {
+    pub field: String,
+    pub zone: Zone,
+    /// The disorder bound, in milliseconds. Without one, the watermark waits for the end of the input.
+    pub bound: Option<i64>,
+    /// How far ahead of the clock a time may be.
+    pub max_future: Option<i64>,
+}
+
+pub(crate) struct Stage {
+    pub id: String,
+    pub blueprint: Blueprint,
+    pub code_hash: String,
+    /// One for each of the operator's inputs.
+    pub edges: Vec<Edge>,
+    /// The inputs with event time that its records come from, however indirectly.
+    pub timed_inputs: Vec<usize>,
+    /// How far its watermark stays behind theirs.
+    pub watermark_lag: i64,
+    pub late: LatePolicy,
+}
+
+/// Where records come from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Input(usize),
+    Output {
+        stage: usize,
+        output: usize,
+    },
+    /// The records that came too late for a stage's windows.
+    Late(usize),
+}
+
+/// How a stream's records reach one input of an operator.
+pub(crate) struct Edge {
+    pub from: Stream,
+    /// For each field, its column in the stream; or its type, if it is optional and the stream lacks it.
+    pub columns: Vec<std::result::Result<usize, Scalar>>,
+    pub key_fields: Vec<String>,
+    pub key_columns: Vec<usize>,
+    pub is_broadcast: bool,
+}
+
+pub(crate) struct Output {
+    pub name: String,
+    pub from: Stream,
+    /// None for standard output.
+    pub folder: Option<PathBuf>,
+}
+
+pub(crate) struct Checkpoints {
+    pub location: String,
+    pub interval: Duration,
+    pub min_pause: Duration,
+    pub timeout: Duration,
+    pub keep: usize,
+}
+
+impl Job {
+    /// Loads the components, and checks that everything fits before any record is read.
+    pub async fn load(file: &JobFile, flags: Overrides, runtime: &Runtime) -> Result<Self> {
+        let cores = || std::thread::available_parallelism().map_or(1, NonZero::get).min(KeyGroup::COUNT.into());
+        let parallelism = flags.parallelism.or(file.job.parallelism).map_or_else(cores, NonZero::get);
+        if parallelism > KeyGroup::COUNT.into() {
+            return Err(Error::Invalid(format!("the parallelism may be at most {}", KeyGroup::COUNT)));
+        }
+        let batch_rows = flags.batch_size.or(file.job.batch_size).map_or(4096, NonZero::get);
+
+        let wiring = wiring::connect(file, operators::load(file, runtime).await?)?;
+        let mut inputs = inputs::Planner::new(file, &flags, &wiring, parallelism, batch_rows)?;
+        let mut stages = Vec::new();
+        for operator in &wiring.operators {
+            stages.push(operators::plan(file, &flags, operator, &mut inputs, &stages, batch_rows)?);
+        }
+        let inputs = inputs.finish();
+        let outputs = outputs::plan(file, &flags, &stages)?;
+        let dead_letters =
+            flags.dead_letter.clone().or_else(|| file.job.dead_letter.as_deref().map(|path| file.resolve(path)));
+
+        let first_folder = outputs.iter().find_map(|output| output.folder.as_deref()).or(dead_letters.as_deref());
+        let checkpoints = checkpoints(file, &flags, first_folder)?;
+        let (backend, state_memory) = (
+            flags.backend.unwrap_or(file.job.backend),
+            flags.state_memory.or(file.job.state_memory.map(|size| size.0.0)),
+        );
+        let job = Self {
+            inputs,
+            stages,
+            outputs,
+            dead_letters,
+            checkpoints,
+            parallelism,
+            batch_rows,
+            backend,
+            state_memory,
+            flags,
+        };
+        outputs::check_folders(&job)?;
+        Ok(job)
+    }
+
+    /// Where the job keeps its checkpoints, if it keeps any.
+    pub fn checkpoint_location(&self) -> Option<&str> {
+        self.checkpoints.as_ref().map(|checkpoints| checkpoints.location.as_str())
+    }
+
+    /// Whether any output goes to standard output.
+    pub fn writes_to_stdout(&self) -> bool {
+        self.outputs.iter().any(|output| output.folder.is_none())
+    }
+
+    /// The edges that read a stream, each as its stage and its position there.
+    pub(crate) fn readers_of(&self, stream: Stream) -> impl Iterator<Item = (usize, usize)> {
+        let edges = self
+            .stages
+            .iter()
+            .enumerate()
+            .flat_map(|(stage, plan)| (0..plan.edges.len()).map(move |edge| (stage, edge)));
+        edges.filter(move |&(stage, edge)| self.stages[stage].edges[edge].from == stream)
+    }
+}
+
+impl Stage {
+    /// The stages that it reads from, in order.
+    pub fn upstream(&self) -> Vec<usize> {
+        let stage_of = |edge: &Edge| match edge.from {
+            Stream::Output { stage, .. } => Some(stage),
+            _ => None,
+        };
+        self.edges.iter().filter_map(stage_of).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+}
+
+fn checkpoints(file: &JobFile, flags: &Overrides, first_folder: Option<&Path>) -> Result<Option<Checkpoints>> {
+    let table = &file.job.checkpoints;
+    let text = |path: PathBuf| {
+        path.into_os_string().into_string().map_err(|path| Error::Invalid(format!("{} is not UTF-8", path.display())))
+    };
+    let interval = flags.checkpoint_interval.or(table.interval.map(|span| span.0.0));
+    let location = match (&flags.checkpoint_dir, &table.dir, first_folder) {
+        (Some(location), ..) => location.clone(),
+        (_, Some(url), _) if url.contains("://") => url.clone(),
+        (_, Some(folder), _) => text(file.resolve(folder.as_ref()))?,
+        (.., Some(folder)) => text(folder.join(".weir"))?,
+        // Each of these asks for something to be kept.
+        _ if flags.no_drain || flags.checkpoint_interval.is_some() => text(file.resolve(".weir".as_ref()))?,
+        _ => return Ok(None),
+    };
+    let interval = interval.unwrap_or(Duration::from_secs(5));
+    Ok(Some(Checkpoints {
+        location,
+        interval,
+        min_pause: table.min_pause.map_or(interval / 5, |span| span.0.0),
+        timeout: table.timeout.map_or(Duration::from_secs(600), |span| span.0.0),
+        keep: table.keep.map_or(3, NonZero::get),
+    }))
+}
+
+/// Splits `NAME=PATH`. A path may hold `=` too, so only a known name counts as one.
+fn split_named<'a>(argument: &'a str, names: &[&str]) -> (Option<usize>, &'a str) {
+    let named =
+        argument.split_once('=').and_then(|(name, path)| Some((names.iter().position(|&known| known == name)?, path)));
+    named.map_or((None, argument), |(position, path)| (Some(position), path))
+}
+
+/// Names for a message: `a`, `b`.
+fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let names: Vec<_> = names.into_iter().map(|name| format!("`{name}`")).collect();
+    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+}

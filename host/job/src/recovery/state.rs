@@ -1,0 +1,180 @@
+//! What a checkpoint records of a job besides its operators' state, and whether a changed job may resume from it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use weir_checkpoint::{Manifest, StoredTask};
+use weir_connectors::{FilePosition, PendingFile};
+use weir_records::Timestamp;
+
+use super::folders;
+use crate::plan::Stage;
+use crate::{Error, Job, Result};
+
+/// What a checkpoint records of a job besides its operators' state.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobState {
+    pub(crate) inputs: BTreeMap<String, InputState>,
+    pub(crate) operators: BTreeMap<String, OperatorState>,
+    /// The outputs that go to folders, the dead letters among them.
+    pub(crate) outputs: BTreeMap<String, OutputState>,
+    /// Whether the input has drained, and nothing has been read since.
+    pub(crate) has_drained: bool,
+    /// Whether a drain has fired a timer or a window, so that more input would give a second, partial result.
+    pub(crate) is_sealed: bool,
+    /// The run and the checkpoint of the savepoint that this run started from.
+    pub(crate) savepoint: Option<(String, u64)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct InputState {
+    /// The field that holds event time, and its zone.
+    time: Option<(String, String)>,
+    pub splits: Vec<SplitState>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SplitState {
+    pub position: FilePosition,
+    pub watermark: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct OperatorState {
+    /// The key fields of each input.
+    keys: BTreeMap<String, Vec<String>>,
+    windows: Option<String>,
+    timer_resolution: i64,
+    pub code_hash: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct OutputState {
+    /// The folder, as an absolute path.
+    pub path: String,
+    pub pending: Vec<PendingFile>,
+}
+
+impl JobState {
+    /// The state of a job that has read nothing.
+    pub(crate) fn of(job: &Job) -> Self {
+        let input = |input: &crate::plan::Input| {
+            let time = input.time.as_ref().map(|time| (time.field.clone(), time.zone.to_string()));
+            (input.name.clone(), InputState { time, splits: Vec::new() })
+        };
+        let absolute =
+            |path: &Path| std::path::absolute(path).as_deref().unwrap_or(path).to_string_lossy().into_owned();
+        let output =
+            |(name, path): (&str, &Path)| (name.to_owned(), OutputState { path: absolute(path), pending: Vec::new() });
+        Self {
+            inputs: job.inputs.iter().map(input).collect(),
+            operators: job.stages.iter().map(|stage| (stage.id.clone(), OperatorState::of(stage))).collect(),
+            outputs: folders::of(job).map(output).collect(),
+            has_drained: false,
+            is_sealed: false,
+            savepoint: None,
+        }
+    }
+
+    /// The state of a job that goes on from a checkpoint, unless it would misread or silently lose any of it.
+    pub(crate) fn resuming(job: &Job, from: &Manifest<Self>) -> Result<Self> {
+        let Self { has_drained, is_sealed, ref savepoint, .. } = from.job;
+        let mut state = Self { has_drained, is_sealed, savepoint: savepoint.clone(), ..Self::of(job) };
+        let is_dropped = |name: &str| job.flags.drop_state.iter().any(|dropped| dropped == name);
+        let refuse = |problem: String, name: &str| {
+            Err(Error::Refused(format!(
+                "the job does not fit its saved state: {problem}\n  help: undo the change, discard that part with --drop-state {name}, or start over with --fresh"
+            )))
+        };
+
+        for (name, saved) in from.job.inputs.iter().filter(|(name, _)| !is_dropped(name)) {
+            let describe = |time: &Option<(String, String)>| {
+                time.as_ref().map_or("no field".to_owned(), |(field, zone)| format!("`{field}` in {zone}"))
+            };
+            match state.inputs.get_mut(name) {
+                None if saved.splits.is_empty() => {}
+                None => return refuse(format!("it has no input `{name}`, whose files have been read"), name),
+                Some(input) if input.time != saved.time => {
+                    let (was, is) = (describe(&saved.time), describe(&input.time));
+                    return Err(Error::Refused(format!(
+                        "the job does not fit its saved state: the event time of input `{name}` was {was}, and is now {is}\n  help: undo the change, or start over with --fresh"
+                    )));
+                }
+                Some(input) => input.splits.clone_from(&saved.splits),
+            }
+        }
+        for (id, tasks) in from.operators.iter().filter(|(id, tasks)| !is_dropped(id) && holds(tasks, |_| true)) {
+            let (Some(stage), Some(saved)) =
+                (job.stages.iter().find(|stage| stage.id == *id), from.job.operators.get(id))
+            else {
+                return refuse(format!("it has no operator `{id}`"), id);
+            };
+            if let Some(change) = state.operators[id].change_from(saved) {
+                return refuse(format!("operator `{id}` {change}"), id);
+            }
+            for old in &tasks[0].saved.states {
+                let name = format!("{id}.{}", old.name);
+                let problem = match stage.blueprint.states().iter().find(|new| new.name == old.name) {
+                    _ if is_dropped(&name)
+                        || !holds(tasks, |column| column.strip_prefix("state/") == Some(&old.name)) =>
+                    {
+                        continue;
+                    }
+                    Some(new) if new.can_read(old) => continue,
+                    Some(new) => format!("state `{name}` was {old}, and is now {new}"),
+                    None => format!("operator `{id}` no longer declares state `{}`", old.name),
+                };
+                return refuse(problem, &name);
+            }
+        }
+        Ok(state)
+    }
+}
+
+/// Whether any of the tasks has stored anything in the columns that `is_wanted` accepts.
+fn holds(tasks: &[StoredTask], is_wanted: impl Fn(&str) -> bool) -> bool {
+    tasks.iter().flat_map(|task| &task.saved.files).any(|file| file.column.as_deref().is_some_and(&is_wanted))
+}
+
+impl OperatorState {
+    fn of(stage: &Stage) -> Self {
+        let (settings, inputs) = (stage.blueprint.settings(), &stage.blueprint.descriptor().inputs);
+        Self {
+            keys: inputs
+                .iter()
+                .zip(&stage.edges)
+                .map(|(input, edge)| (input.name.clone(), edge.key_fields.clone()))
+                .collect(),
+            windows: settings.windowing.as_ref().map(ToString::to_string),
+            timer_resolution: settings.timer_resolution,
+            code_hash: stage.code_hash.clone(),
+        }
+    }
+
+    /// What has changed that would make the saved state mean something else.
+    fn change_from(&self, saved: &Self) -> Option<String> {
+        let fields =
+            |key: &[String]| if key.is_empty() { "nothing".to_owned() } else { format!("`{}`", key.join(", ")) };
+        // An input that has been renamed or added must be keyed as one of the old ones was.
+        for (input, key) in &self.keys {
+            let was = saved.keys.get(input).or_else(|| {
+                let is_new_input = saved.keys.keys().all(|old| self.keys.contains_key(old));
+                saved.keys.values().find(|old| *old == key).or(saved
+                    .keys
+                    .values()
+                    .find(|old| !old.is_empty())
+                    .filter(|_| !is_new_input))
+            });
+            if let Some(was) = was.filter(|was| *was != key) {
+                return Some(format!("was keyed by {}, and is now keyed by {}", fields(was), fields(key)));
+            }
+        }
+        if self.windows != saved.windows {
+            let [was, is] = [saved, self].map(|state| state.windows.as_deref().unwrap_or("none"));
+            return Some(format!("had other windows: they were {was}, and are now {is}"));
+        }
+        let (was, is) = (saved.timer_resolution, self.timer_resolution);
+        (was != is).then(|| format!("had a timer resolution of {was} ms, and now has {is} ms"))
+    }
+}
