@@ -1,0 +1,162 @@
+//! The command line.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use weir_connectors::FormatName;
+use weir_job::{BackendName, Overrides, parse_duration, parse_size};
+
+/// Runs stateful stream operators, compiled to WebAssembly, with durable state.
+#[derive(Parser)]
+#[command(name = "weir", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a job. The same command resumes it from its last checkpoint
+    Run(Box<RunArguments>),
+    /// Build a Rust crate into a component, beside its Cargo.toml
+    Build {
+        /// The crate's folder
+        #[arg(value_name = "DIR", default_value = ".")]
+        folders: Vec<PathBuf>,
+    },
+    /// List a job's checkpoints, with their sizes by operator, task and state
+    Checkpoints {
+        /// The job's checkpoint folder, or s3://BUCKET/PREFIX
+        #[arg(value_name = "DIR|URL")]
+        location: String,
+        /// Print JSON lines
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write a stopped job's last checkpoint as a savepoint, which can be moved and which no job deletes
+    Savepoint {
+        /// The job's checkpoint folder, or s3://BUCKET/PREFIX
+        #[arg(value_name = "CHECKPOINTS")]
+        checkpoints: String,
+        /// A new folder, or s3://BUCKET/PREFIX
+        #[arg(value_name = "SAVEPOINT")]
+        target: String,
+        /// Take this checkpoint instead of the last
+        #[arg(long, value_name = "N")]
+        checkpoint: Option<u64>,
+    },
+}
+
+#[derive(Args)]
+pub struct RunArguments {
+    /// A job file, a folder that has a job.toml, or a component
+    #[arg(value_name = "JOB.toml|OPERATOR.wasm")]
+    pub job: PathBuf,
+    /// Print only results, warnings and errors
+    #[arg(short, long, conflicts_with = "verbose")]
+    pub quiet: bool,
+    /// Also print each checkpoint, and operators' debug lines
+    #[arg(short, long)]
+    pub verbose: bool,
+
+    /// A file, a folder, or - for standard input; NAME where the job has several inputs
+    #[arg(short, long, value_name = "[NAME=]PATH", help_heading = "Input")]
+    input: Vec<String>,
+    /// The field to key by, such as user.id; several make one key
+    #[arg(long, value_name = "FIELD", value_delimiter = ',', help_heading = "Input")]
+    key: Vec<String>,
+    /// The field that holds event time
+    #[arg(long, value_name = "FIELD", help_heading = "Input")]
+    time: Option<String>,
+    /// How far out of order event times may be, such as 5s
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = "Input")]
+    disorder: Option<Duration>,
+    /// The format, where a file's extension and first character do not tell
+    #[arg(long, help_heading = "Input", value_parser = PossibleValuesParser::new(["jsonl", "csv"])
+        .map(|name| if name == "csv" { FormatName::Csv } else { FormatName::Jsonl }))]
+    format: Option<FormatName>,
+    /// Keep reading appended lines and new files
+    #[arg(long, help_heading = "Input")]
+    follow: bool,
+    /// Read a folder's files side by side, as partitions, not in name order
+    #[arg(long, help_heading = "Input")]
+    interleave: bool,
+    /// At the end of input, checkpoint and stop; timers and windows stay open
+    #[arg(long, help_heading = "Input")]
+    no_drain: bool,
+
+    /// A folder to write to, exactly once [default: standard output]
+    #[arg(short, long, value_name = "[NAME=]DIR", help_heading = "Output")]
+    output: Vec<String>,
+    /// Set bad records aside in this folder instead of stopping
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    dead_letter: Option<PathBuf>,
+
+    /// Where state is kept [default: heap]
+    #[arg(long, help_heading = "State", value_parser = PossibleValuesParser::new(["heap", "rocksdb"])
+        .map(|name| if name == "heap" { BackendName::Heap } else { BackendName::RocksDb }))]
+    backend: Option<BackendName>,
+    /// The memory for state [default: 512MiB with RocksDB, no limit on the heap]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "State")]
+    state_memory: Option<usize>,
+    /// The number of tasks for each operator [default: one for each core]
+    #[arg(short, long, value_name = "N", help_heading = "State")]
+    parallelism: Option<NonZero<usize>>,
+    /// The most records in one call to an operator [default: 4096]
+    #[arg(long, value_name = "N", help_heading = "State")]
+    batch_size: Option<NonZero<usize>>,
+    /// Where RocksDB's working files go [default: the checkpoint folder if it is local, or the temporary folder]
+    #[arg(long, value_name = "DIR", help_heading = "State")]
+    work_dir: Option<PathBuf>,
+
+    /// A folder or s3://BUCKET/PREFIX [default: .weir in the first output folder]
+    #[arg(long, value_name = "DIR|URL", help_heading = "Checkpoints")]
+    checkpoint_dir: Option<String>,
+    /// How often to checkpoint [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = "Checkpoints")]
+    checkpoint_interval: Option<Duration>,
+    /// Discard this job's checkpoints and output, and start over
+    #[arg(long, help_heading = "Checkpoints")]
+    fresh: bool,
+    /// Start a new run with the state of a savepoint
+    #[arg(long, value_name = "DIR|URL", help_heading = "Checkpoints")]
+    from_savepoint: Option<String>,
+    /// Go back to an earlier checkpoint, even if that repeats output
+    #[arg(long, value_name = "N", conflicts_with = "fresh", help_heading = "Checkpoints")]
+    from_checkpoint: Option<u64>,
+    /// Discard saved state that the job no longer fits: OPERATOR, OPERATOR.STATE, or an input's positions
+    #[arg(long, value_name = "NAME", help_heading = "Checkpoints")]
+    drop_state: Vec<String>,
+}
+
+impl From<RunArguments> for Overrides {
+    fn from(arguments: RunArguments) -> Self {
+        Self {
+            inputs: arguments.input,
+            outputs: arguments.output,
+            key: arguments.key,
+            time: arguments.time,
+            disorder: arguments.disorder,
+            format: arguments.format,
+            backend: arguments.backend,
+            parallelism: arguments.parallelism,
+            batch_size: arguments.batch_size,
+            state_memory: arguments.state_memory,
+            work_dir: arguments.work_dir,
+            checkpoint_dir: arguments.checkpoint_dir,
+            checkpoint_interval: arguments.checkpoint_interval,
+            dead_letter: arguments.dead_letter,
+            no_drain: arguments.no_drain,
+            follow: arguments.follow,
+            interleave: arguments.interleave,
+            fresh: arguments.fresh,
+            from_savepoint: arguments.from_savepoint,
+            from_checkpoint: arguments.from_checkpoint,
+            drop_state: arguments.drop_state,
+            verbose: arguments.verbose,
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The `weir` command: arguments and printing only.
+
+mod arguments;
+mod checkpoints;
+mod report;
+mod run;
+
+use std::process::ExitCode;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+
+/// Batches are made on one thread and freed on another, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(execute(command));
+        // A read of standard input may never return.
+        runtime.shutdown_timeout(std::time::Duration::from_secs(2));
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        report::say(format_args!("error: {error}"));
+        ExitCode::FAILURE
+    })
+}
+
+async fn execute(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Run(arguments) => return run::run(*arguments).await,
+        Command::Build { folders } => {
+            for folder in folders {
+                report::say(format_args!("built {}", weir_build::build(&folder)?.display()));
+            }
+        }
+        Command::Checkpoints { location, json } => checkpoints::list(&location, json).await?,
+        Command::Savepoint { checkpoints, target, checkpoint } => {
+            checkpoints::save(&checkpoints, checkpoint, &target).await?
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,107 @@
+//! All that goes to standard error.
+
+use std::fmt::Arguments;
+use std::io::{self, Write};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use weir_job::{Notice, Summary};
+use weir_operator::Level;
+use weir_records::Printable;
+
+/// Whether a progress line is on the terminal, to be erased before anything else is written.
+static SHOWS_PROGRESS: Mutex<bool> = Mutex::new(false);
+
+/// Prints a line.
+pub fn say(line: Arguments<'_>) {
+    // File names come from outside too, and so may any part of a message.
+    let text = line.to_string().split('\n').map(|line| format!("{}\n", Printable(line))).collect::<String>();
+    print(&text, false);
+}
+
+fn print(text: &str, is_progress: bool) {
+    let mut shows_progress = SHOWS_PROGRESS.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    let erase = if std::mem::replace(&mut *shows_progress, is_progress) { "\r\x1b[2K" } else { "" };
+    // With standard error closed there is nobody to tell.
+    drop(io::stderr().write_all(format!("{erase}{text}").as_bytes()));
+}
+
+pub fn progress(summary: &Summary, records_per_second: f64) {
+    let watermark = summary.watermark.map(|time| format!(", at {time}")).unwrap_or_default();
+    let (read, written) = (grouped(summary.records_read), grouped(summary.rows_written));
+    // Wrapping is off while it is drawn, as a line that has wrapped cannot be erased.
+    print(&format!("\x1b[?7l{read} in, {written} out, {}{watermark}\x1b[?7h", rate(records_per_second)), true);
+}
+
+pub fn notice(notice: Notice<'_>, quiet: bool, verbose: bool) {
+    match notice {
+        Notice::Restored { checkpoint, is_savepoint, took } if !quiet => {
+            let what = if is_savepoint { "started from the savepoint of" } else { "resumed from" };
+            say(format_args!("{what} checkpoint {checkpoint} in {:.2} s", took.as_secs_f64()));
+        }
+        Notice::Checkpointed { manifest, took, pause } if verbose => {
+            let size = manifest.size();
+            let (id, delta, full) = (manifest.id, ByteSize(size.delta_bytes), ByteSize(size.full_bytes));
+            let (took, pause) = (took.as_secs_f64() * 1e3, pause.as_secs_f64() * 1e3);
+            say(format_args!("checkpoint {id}: wrote {delta} of {full} in {took:.0} ms, pausing for {pause:.2} ms"));
+        }
+        Notice::SkippedDamage(damage) => say(format_args!("warning: {damage}")),
+        Notice::CodeChanged { operator } => {
+            say(format_args!(
+                "note: operator `{operator}` has changed; it goes on with the saved state, and earlier output is not recomputed"
+            ));
+        }
+        Notice::HeldBack { split, input } => {
+            say(format_args!(
+                "warning: {} is silent and holds back event time; set `idle-timeout` under [inputs.{input}] to pass it over",
+                Printable(split)
+            ));
+        }
+        Notice::Log { operator, line } if !quiet || line.level >= Level::Warn => {
+            let level = format!("{:?}", line.level).to_lowercase();
+            line.message.lines().for_each(|text| say(format_args!("[{operator}] {level}: {text}")));
+        }
+        _ => {}
+    }
+}
+
+pub fn summary(summary: &Summary, took: Duration, checkpoints: Option<&str>, quiet: bool) {
+    if !quiet {
+        let seconds = took.as_secs_f64();
+        let speed =
+            if seconds >= 0.25 { format!(" ({})", rate(summary.records_read as f64 / seconds)) } else { String::new() };
+        let saved = checkpoints.map(|location| format!("; state is saved in {location}")).unwrap_or_default();
+        let (read, written) = (counted(summary.records_read, "record"), counted(summary.rows_written, "row"));
+        say(format_args!(
+            "{}: {read} in, {written} out, in {seconds:.2} s{speed}{saved}",
+            if summary.was_stopped { "stopped" } else { "done" }
+        ));
+    }
+    if summary.dead_letters > 0 {
+        say(format_args!(
+            "warning: {} set aside in the dead-letter folder",
+            counted(summary.dead_letters, "bad record")
+        ));
+    }
+    if summary.late_records > 0 {
+        say(format_args!("warning: {} came too late for a window", counted(summary.late_records, "record")));
+    }
+    if summary.has_open_processing_timers && !summary.was_stopped {
+        say(format_args!(
+            "warning: timers or windows on processing time are still open; the end of input does not fire them"
+        ));
+    }
+}
+
+fn rate(per_second: f64) -> String {
+    if per_second >= 1e6 { format!("{:.1} M/s", per_second / 1e6) } else { format!("{}/s", grouped(per_second as u64)) }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+fn grouped(count: u64) -> String {
+    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
+}
