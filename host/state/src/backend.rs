@@ -54,6 +54,11 @@ impl Backend {
         self.0.used_bytes.load(Relaxed)
     }
 
+    /// The memory that the tables and RocksDB's blocks take now.
+    pub fn memory_bytes(&self) -> usize {
+        self.table_bytes() + self.0.rocksdb.as_ref().map_or(0, |(_, blocks)| blocks.get_usage())
+    }
+
     pub(crate) fn rocksdb_parts(&self) -> Option<(&Path, &rocksdb::Cache)> {
         self.0.rocksdb.as_ref().map(|(directory, blocks)| (directory.as_path(), blocks))
     }

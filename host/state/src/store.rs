@@ -195,7 +195,7 @@ impl Store {
         }
         if let Some(disk) = &mut self.cells.disk {
             self.has_vacant_rows |= disk.finish_writes(&mut self.cells.table)?;
-            disk.reclaim_expired(&self.specs, horizons);
+            disk.reclaim(&self.specs, &horizons)?;
         }
         if self.has_vacant_rows && self.cells.disk.as_ref().is_none_or(Disk::is_idle) {
             self.has_vacant_rows = self.cells.table.release_vacant(1 << 14);
@@ -205,7 +205,8 @@ impl Store {
 
     /// The processing time at which [`Self::maintain`] may have more to do.
     pub fn next_upkeep(&self) -> Option<Timestamp> {
-        let is_behind = self.has_vacant_rows || self.sweeps.iter().any(Sweep::is_behind);
+        let is_compacting = self.cells.disk.as_ref().is_some_and(Disk::is_compacting);
+        let is_behind = is_compacting || self.has_vacant_rows || self.sweeps.iter().any(Sweep::is_behind);
         let on_wall_clock = self.sweeps.iter().filter(|sweep| sweep.ttl.clock == TimeDomain::Processing);
         let delay = on_wall_clock.map(|sweep| (sweep.ttl.millis / 8).clamp(10, 10_000)).chain(is_behind.then_some(10));
         delay.min().map(|millis| self.clocks.now.plus(millis))

@@ -8,6 +8,7 @@ mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 
 use database::{Database, GROUP_BYTES, append_database_key};
@@ -21,6 +22,9 @@ use crate::address::Address;
 use crate::spec::ColumnId;
 use crate::table::{Table, unset};
 use crate::{Result, StateSpec, TimeDomain};
+
+/// Fewer removals than this are not worth a compaction.
+const FEWEST_REMOVALS: u64 = 1024;
 
 /// What the database need no longer keep.
 #[derive(Debug, Clone)]
@@ -209,22 +213,30 @@ impl Disk {
         Ok(())
     }
 
-    /// Compacts a column in the background once in each of its TTLs, so that expired cells go without any traffic.
-    pub fn reclaim_expired(&mut self, specs: &[StateSpec], horizons: Horizons) {
-        if !self.is_idle() || self.compaction_thread.as_ref().is_some_and(|thread| !thread.is_finished()) {
-            return;
+    /// Compacts a column whole, in the background, once in each of its TTLs and whenever more of it has been removed
+    /// than is left. RocksDB by itself would reclaim neither without further traffic.
+    pub fn reclaim(&mut self, specs: &[StateSpec], horizons: &Horizons) -> Result<()> {
+        if !self.is_idle() || self.is_compacting() {
+            return Ok(());
         }
-        self.writer.database.publish(&horizons);
-        let is_due =
-            |&column: &ColumnId| match (column.spec(specs).and_then(|spec| spec.ttl), self.compacted_at[column.0]) {
-                (Some(ttl), Some(compacted_at)) => horizons.cells[column.0] >= compacted_at.plus(ttl.millis),
-                _ => false,
-            };
-        let due: Vec<_> = self.writer.database.columns().filter(is_due).collect();
+        let database = &self.writer.database;
+        database.publish(horizons);
+        let mut due = Vec::new();
+        for column in database.columns() {
+            let (horizon, compacted_at) = (horizons.cells[column.0], &mut self.compacted_at[column.0]);
+            let ttl = column.spec(specs).and_then(|spec| spec.ttl);
+            let has_aged = ttl.zip(*compacted_at).is_some_and(|(ttl, at)| horizon >= at.plus(ttl.millis));
+            let removals = &self.writer.removals[column.0];
+            let keys = || database.property(database.family(column), "rocksdb.estimate-num-keys");
+            if has_aged || removals.load(Relaxed) >= FEWEST_REMOVALS && removals.load(Relaxed) > keys()? {
+                removals.store(0, Relaxed);
+                *compacted_at = Some(horizon);
+                due.push(column);
+            }
+        }
         if due.is_empty() {
-            return;
+            return Ok(());
         }
-        due.iter().for_each(|column| self.compacted_at[column.0] = Some(horizons.cells[column.0]));
         let writer = Arc::clone(&self.writer);
         join(self.compaction_thread.replace(thread::spawn(move || {
             let mut options = CompactOptions::default();
@@ -234,6 +246,11 @@ impl Disk {
                 writer.database.db.compact_range_cf_opt(family, None::<&[u8]>, None::<&[u8]>, &options);
             }
         })));
+        Ok(())
+    }
+
+    pub fn is_compacting(&self) -> bool {
+        self.compaction_thread.as_ref().is_some_and(|thread| !thread.is_finished())
     }
 
     /// Dates the last whole compaction of every column to now, so that a restore does not set one off.
@@ -303,7 +320,7 @@ impl Drop for Disk {
     fn drop(&mut self) {
         join(self.write_thread.take());
         // A snapshot that is still to be written needs the database to work on.
-        let holders = 1 + usize::from(self.compaction_thread.as_ref().is_some_and(|thread| !thread.is_finished()));
+        let holders = 1 + usize::from(self.is_compacting());
         if Arc::strong_count(&self.writer) <= holders && self.writer.is_idle() {
             self.writer.database.db.cancel_all_background_work(false);
         }

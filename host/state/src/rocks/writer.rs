@@ -44,12 +44,15 @@ pub(crate) struct Writer {
     /// Held while writing. It has the column of each file in the last checkpoint.
     turn: Mutex<HashMap<String, String>>,
     failure: OnceLock<String>,
+    /// For each column, the removals written since it was last compacted whole.
+    pub(super) removals: Vec<AtomicU64>,
 }
 
 impl Writer {
     pub(super) fn new(database: Database) -> Self {
         let (queue, queued, written, turn, failure) = Default::default();
-        Self { database, queue, queued, written, turn, failure }
+        let removals = database.columns().map(|_| AtomicU64::default()).collect();
+        Self { database, queue, queued, written, turn, failure, removals }
     }
 
     pub(super) fn enqueue(&self, write: WriteBack) -> Ticket {
@@ -129,7 +132,12 @@ impl Writer {
                     database_key.clear();
                     database_key.extend_from_slice(&group.to_be_bytes());
                     database_key.extend_from_slice(&row_key);
-                    if cell.is_empty() { file.delete(&database_key)? } else { file.put(&database_key, &cell[..])? }
+                    if cell.is_empty() {
+                        self.removals[column.0].fetch_add(1, Ordering::Relaxed);
+                        file.delete(&database_key)?;
+                    } else {
+                        file.put(&database_key, &cell[..])?;
+                    }
                 }
             }
             Ok(())

@@ -1,0 +1,38 @@
+use weir_records::TimeParser;
+
+fn parse(format: Option<&str>, zone: &str, text: &str) -> String {
+    let parser = TimeParser {
+        format: format.map(|format| format.parse().unwrap()).unwrap_or_default(),
+        zone: zone.parse().unwrap(),
+    };
+    parser.parse(text.as_bytes()).map_or_else(|expected| format!("expected {expected}"), |time| time.to_string())
+}
+
+#[test]
+fn a_time_with_no_zone_is_in_the_inputs_zone() {
+    assert_eq!(parse(None, "UTC", "2024-07-01 12:00:00"), "2024-07-01T12:00:00Z");
+    assert_eq!(parse(None, "America/New_York", "2024-07-01T12:00"), "2024-07-01T16:00:00Z");
+    assert_eq!(parse(None, "America/New_York", "2024-01-01"), "2024-01-01T05:00:00Z");
+}
+
+#[test]
+fn a_time_with_an_offset_ignores_the_inputs_zone() {
+    assert_eq!(parse(None, "Asia/Tokyo", "2024-07-01T12:00:00.250+02:00"), "2024-07-01T10:00:00.25Z");
+    assert_eq!(parse(None, "Asia/Tokyo", "2024-07-01T12:00:00Z"), "2024-07-01T12:00:00Z");
+}
+
+#[test]
+fn numbers_count_in_the_named_unit() {
+    assert_eq!(parse(None, "UTC", "-1"), "1969-12-31T23:59:59.999Z");
+    assert_eq!(parse(Some("s"), "UTC", "1700000000.001"), "2023-11-14T22:13:20.001Z");
+    assert_eq!(parse(Some("ns"), "UTC", "1700000000001999999"), "2023-11-14T22:13:20.001Z");
+    assert_eq!(parse(Some("ms"), "UTC", "1700000000"), "1970-01-20T16:13:20Z");
+}
+
+#[test]
+fn an_ambiguous_time_is_not_guessed() {
+    assert!(parse(None, "UTC", "1700000000").contains("looks like seconds"));
+    assert!(parse(None, "UTC", "1700000000000000").contains("\"us\" or \"ns\""));
+    assert!(parse(None, "UTC", "01/02/2024").contains("set `time-format`"));
+    assert_eq!(parse(Some("%d/%m/%Y"), "Europe/Paris", "01/02/2024"), "2024-01-31T23:00:00Z");
+}
