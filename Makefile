@@ -17,7 +17,7 @@ demo: build
 test: build $(VENV)/ready
 	$(WITH) $(WEIR) build $(TEST_GUESTS)
 	$(WITH) cargo test --locked
-	$(WITH) $(VENV)/bin/pytest
+	$(WITH) scripts/with-s3-server $(VENV)/bin/pytest
 
 lint: $(VENV)/ready
 	$(WITH) cargo fmt --all --check

@@ -191,7 +191,11 @@ impl FileSource {
         for (&id, reader) in self.readers.iter_mut().filter(|(id, _)| !self.ready.contains(id)) {
             let is_overdue =
                 |since: &mut Instant| self.options.idle_timeout.is_some_and(|timeout| started - *since > timeout);
-            self.events.extend(reader.quiet_since.take_if(is_overdue).map(|_| SourceEvent::Idle(id)));
+            if reader.quiet_since.take_if(is_overdue).is_some() {
+                // It is announced again when it grows, so files that wake together all count before any is read.
+                reader.is_announced = false;
+                self.events.push_back(SourceEvent::Idle(id));
+            }
         }
         // A large folder is listed less often, so that listing takes at most a tenth of a core.
         self.next_listing = Instant::now() + POLL_INTERVAL.max(started.elapsed() * 10);

@@ -200,8 +200,12 @@ impl JobFile {
     /// Reads the text of a job file that is, or would be, at `path`.
     pub fn parse(text: String, path: PathBuf) -> Result<Self> {
         let mut file = Self { path, text, job: JobTable::default() };
-        file.job =
-            toml::from_str(&file.text).map_err(|error| file.error(error.span().unwrap_or(0..0), error.message()))?;
+        file.job = toml::from_str(&file.text).map_err(|error| {
+            // An unquoted word that starts like `true` or `nan` is reported as a misspelling of that.
+            let is_unquoted =
+                ["invalid boolean", "invalid float"].iter().any(|start| error.message().starts_with(start));
+            file.error(error.span().unwrap_or(0..0), if is_unquoted { "text must be quoted" } else { error.message() })
+        })?;
         if file.job.operators.is_empty() {
             return Err(
                 file.error(0..0, "the job has no operator; add [operators.NAME] with `component = \"NAME.wasm\"`")

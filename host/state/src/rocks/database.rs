@@ -163,7 +163,10 @@ fn options(blocks: &Cache) -> Options {
     options.set_universal_compaction_options(&universal);
     options.set_target_file_size_base(128 << 20);
     options.set_write_buffer_size(64 << 10);
+    // In one shard, so that the limit is exact.
     options.set_max_open_files(48);
+    options.set_table_cache_num_shard_bits(0);
+    options.increase_parallelism(std::thread::available_parallelism().map_or(1, |cores| cores.get() as i32));
     options.set_max_file_opening_threads(1);
     options.set_max_manifest_file_size(256 << 10);
     options.set_manifest_preallocation_size(0);

@@ -182,11 +182,15 @@ impl Writer {
         let mut options = IngestExternalFileOptions::default();
         options.set_move_files(true);
         database.db.ingest_external_file_cf_opts(family, &options, vec![&path])?;
-        while database.property(family, "rocksdb.num-running-compactions")? > 0
-            && database.db.property_value_cf(family, "rocksdb.num-files-at-level0")?.and_then(|n| n.parse().ok())
-                > Some(MOST_RUNS)
-        {
-            std::thread::sleep(Duration::from_millis(5));
+        let runs = || database.db.property_value_cf(family, "rocksdb.num-files-at-level0");
+        while runs()?.and_then(|runs| runs.parse().ok()) > Some(MOST_RUNS) {
+            if database.property(family, "rocksdb.background-errors")? > 0 {
+                return Err(Error::RocksDb(format!(
+                    "compaction has failed in {}; is the disk full?",
+                    database.directory.path().display()
+                )));
+            }
+            std::thread::sleep(Duration::from_millis(1));
         }
         Ok(())
     }

@@ -1,0 +1,10 @@
+"""Fixtures for the tests of the `weir` binary. `make test` builds it, the samples and the test guests first."""
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

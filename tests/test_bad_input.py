@@ -1,0 +1,188 @@
+"""Bad records, job files and components: each is named with its place and its cause, and nothing is lost."""
+
+import base64
+import re
+
+import pytest
+
+from harness import (
+    BACKENDS,
+    ROOT,
+    SAMPLES,
+    append,
+    balances,
+    committed,
+    finish,
+    guest,
+    jsonl,
+    parse,
+    payments,
+    refused,
+    start,
+    weir,
+    write,
+)
+
+BALANCE = ["run", SAMPLES / "balance", "--input", "in.jsonl", "--output", "out"]
+BAD_LINES = [
+    ('{"account":"a","amount":', "malformed JSON at column 24"),
+    ('{"amount":1,"ts":0}', "field `account`: the key is missing"),
+    ('{"account":"a","amount":"many","ts":0}', 'field `amount`: expected a 64-bit whole number, found "many"'),
+    ('{"account":"a","amount":1}', "field `ts`: the event time is missing"),
+    ('{"account":"a","amount":1,"ts":1700000000}', "field `ts`: expected milliseconds since 1970 (this looks like"),
+]
+
+
+@pytest.mark.parametrize(("line", "cause"), BAD_LINES)
+def test_a_bad_record_stops_the_job_and_once_mended_it_resumes(line, cause):
+    write("in.jsonl", payments(1))
+    weir(*BALANCE)
+    append("in.jsonl", payments(2) + "\n" + line + "\n" + payments(8))
+    message = refused(*BALANCE)
+    assert f"error: in.jsonl:4: {cause}" in message and f"record: {line}" in message and "--dead-letter" in message
+    assert balances() == [1]
+    write("in.jsonl", payments(1, 2, 4, 8))
+    weir(*BALANCE)
+    assert balances() == [1, 3, 7, 15]
+
+
+def test_the_rows_before_a_bad_record_are_printed_and_none_after_it():
+    done = finish(start("run", SAMPLES / "balance", "-i", write("in.jsonl", payments(*[1] * 9000, "x", 1))))
+    assert done.returncode == 1 and "in.jsonl:9001:" in done.stderr
+    assert len(parse(done.stdout)) == 9000
+
+
+def test_a_csv_record_is_named_by_the_line_on_which_it_starts():
+    write("in.csv", 'account,amount,ts\n"two\nlines",1,0\nb,x,0\n')
+    assert "in.csv:4: field `amount`" in refused("run", SAMPLES / "balance", "-i", "in.csv")
+    write("in.csv", "acount,amount,ts\na,1,0\n")
+    assert "in.csv: the CSV header has no column `account`" in refused("run", SAMPLES / "balance", "-i", "in.csv")
+
+
+def test_dead_letters_keep_each_bad_record_with_its_place_once():
+    lines = "".join(payments(1) + line + "\n" for line, _ in BAD_LINES)
+    write("in.jsonl", lines.encode() + b'{"account":"\xe9","amount":1,"ts":0}\n' + payments(1).encode())
+    refused(*BALANCE)
+    assert "6 bad records set aside" in weir(*BALANCE, "--dead-letter", "dead").stderr
+    weir(*BALANCE, "--dead-letter", "dead")
+    weir(*BALANCE)
+    assert balances() == [1, 2, 3, 4, 5, 6]
+    *letters, unreadable = committed("dead")
+    assert [(letter["file"], letter["line"], letter["record"]) for letter in letters] == [
+        ("in.jsonl", 2 * number, line) for number, (line, _) in enumerate(BAD_LINES, 1)
+    ]
+    assert letters[2]["field"] == "amount"
+    assert base64.b64decode(unreadable["record_base64"]) == b'{"account":"\xe9","amount":1,"ts":0}'
+
+
+def commands(*ops):
+    return jsonl({"k": "k", "op": op, "text": "kept"} for op in ops)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_guest_that_panics_names_its_record_and_only_that_is_undone(backend):
+    write("in.jsonl", commands("set", "panic", "get", "trap", "list"))
+    run = ["run", guest("probe"), "--key", "k", "-i", "in.jsonl", "-o", "out", "--backend", backend]
+    assert re.search(r"in.jsonl:2: operator `main`: panicked at \S+lib.rs:\d+: it was told to panic", refused(*run))
+    weir(*run, "--dead-letter", "dead")
+    assert [row["answer"] for row in committed()] == ["kept", "true "]
+    assert [(letter["line"], letter["operator"]) for letter in committed("dead")] == [(2, "main"), (4, "main")]
+
+
+def test_a_guest_that_reaches_a_limit_stops_the_job_and_names_the_setting():
+    write("job.toml", f'[operators.p]\ncomponent = "{guest("probe")}"\nkey = "k"\nlimits.time = "50ms"')
+    message = refused("run", "job.toml", "--dead-letter", "dead", stdin=commands("get", "spin"))
+    assert "standard input:2: operator `p`: the operator ran past its time limit of 50ms" in message
+    assert "`limits.time` under [operators.p]" in message
+
+
+def test_a_job_whose_records_are_mostly_bad_stops_all_the_same():
+    write("in.jsonl", payments(*[1, 1, "x"] * 2000, *[1, "x", "x"] * 2000))
+    line = re.search(r"most recent records are bad.*\nin.jsonl:(\d+)", refused(*BALANCE, "--dead-letter", "dead"))[1]
+    assert 6000 < int(line) < 7000
+
+
+def test_a_record_that_never_ends_is_refused():
+    write("in.jsonl", payments(1) + "x" * (17 << 20))
+    assert "in.jsonl:2: the record is longer than 16 MiB" in refused(*BALANCE)
+
+
+def test_users_text_cannot_drive_the_terminal():
+    hostile = "\x1b[2J\r\x07"
+    logged = weir("run", guest("probe"), "--key", "k", stdin=jsonl([{"k": "k", "op": "log", "n": 1, "text": hostile}]))
+    message = refused("run", SAMPLES / "balance", "-i", write(hostile, hostile + ",\n1\n"))
+    assert "[main] info: \\u{1b}[2J" in logged.stderr
+    assert not set(hostile[0] + "\r\x07") & set(logged.stderr + message)
+
+
+def test_a_closed_pipe_ends_the_job_quietly():
+    process = start("run", SAMPLES / "balance", "-i", write("in.jsonl", payments(*[1] * 100_000)))
+    process.stdout.readline()
+    process.stdout.close()
+    assert (process.wait(), process.stderr.read()) == (0, "")
+
+
+GOOD_JOB = f"""[inputs.txns]
+path = "in.jsonl"
+time = "ts"
+disorder = "5s"
+
+[operators.balance]
+component = "{SAMPLES}/balance/balance.wasm"
+key = "account"
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "mend"),
+    [
+        ("disorder", "disorderr", 4, "unknown field `disorderr`, expected one of `path`"),
+        ('"5s"', "5", 4, '`5` is not a duration such as "250ms"'),
+        ('"ts"', "ts", 3, "quoted"),
+        ('time = "ts"', 'zone = "Mars"', 3, 'use a name such as "America/New_York"'),
+        ('time = "ts"', "", 1, "no `time` field"),
+        ("balance.wasm", "missing.wasm", 7, "`weir build` makes a component"),
+        ("balance.wasm", "job.toml", 7, "it is not a WebAssembly component"),
+        ('key = "account"', "", 6, 'it needs a key: set `key = "FIELD"`'),
+        ('key = "account"', 'key = "a"\ninputs.txs.key = "b"', 9, "no such input; it has `txns`"),
+        ('key = "account"', 'key = "a"\nwindow.tumbling = "1m"', 6, "has no function for windows"),
+        ('key = "account"', 'key = "a"\nttl.balance = { afer = "1h" }', 9, "unknown field `afer`"),
+        ('key = "account"', 'key = "a"\n[outputs.out]', 9, "no such output; the job has `balances`"),
+    ],
+)
+def test_a_wrong_job_file_shows_the_place_and_the_mend(old, new, line, mend):
+    job = GOOD_JOB.replace(old, new)
+    message = refused("run", write("job.toml", job))
+    assert message.startswith(f"error: job.toml:{line}:") and mend in message
+    assert f" {line} | {job.splitlines()[line - 1]}\n" in message and "^" in message
+
+
+def test_a_job_file_saved_on_windows_is_read_and_its_paths_are_its_own():
+    write("job/in.jsonl", payments(5))
+    write("job/job.toml", "\ufeff" + GOOD_JOB.replace("\n", "\r\n"))
+    assert parse(weir("run", "job").stdout) == [{"account": "a", "balance": 5}]
+
+
+def test_a_wrong_command_line_says_what_is_wrong():
+    assert "missing.jsonl: No such file" in refused("run", SAMPLES / "balance", "-i", "missing.jsonl")
+    assert "no input of that name; the job has `txns`" in refused("run", SAMPLES / "balance", "-i", "txn=a.jsonl")
+    assert "say which input" in refused("run", SAMPLES / "order-payments", "-i", "a.jsonl")
+    assert "no output of that name" in refused("run", SAMPLES / "quake-counts", "-o", "count=out")
+    assert "core WebAssembly module" in refused("run", write("module.wasm", b"\0asm\1\0\0\0"))
+
+
+def test_weir_build_makes_a_component_of_a_crate_outside_the_project():
+    assert "has no Cargo.toml" in refused("build")
+    dependency = f'weir-sdk = {{ path = "{ROOT}/guest-sdk/rust", default-features = false }}'
+    manifest = (
+        f'[package]\nname = "my_op"\nedition = "2024"\n[lib]\ncrate-type = ["cdylib"]\n[dependencies]\n{dependency}'
+    )
+    write("Cargo.toml", manifest)
+    write("Cargo.lock", (ROOT / "Cargo.lock").read_text())
+    write(".cargo/config.toml", f'build.target-dir = "{ROOT}/target"')
+    source = (SAMPLES / "balance/src/lib.rs").read_text()
+    write("src/lib.rs", source.replace("txn.amount", "txn.amout"))
+    assert "no field `amout`" in refused("build")
+    write("src/lib.rs", source)
+    weir("build")
+    assert parse(weir("run", "my-op.wasm", "--key", "account", stdin=payments(3)).stdout)[0]["balance"] == 3
