@@ -41,7 +41,7 @@ def folder(tmp_path_factory):
 def flink_windows(folder):
     classpath = flink.compile_against(ROOT / "tests/WindowPeer.java", folder / "classes")
     command = ["java", "-cp", classpath, "WindowPeer", str(BOUND), *(f"{seed}.csv:{kind}" for seed, kind in CASES)]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout.splitlines()
 

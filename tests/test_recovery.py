@@ -39,7 +39,7 @@ def pay(amount, *flags):
 
 
 def newest(pattern):
-    return sorted(Path("state").glob(pattern))[-1]
+    return max(Path("state").glob(pattern))
 
 
 def test_a_run_to_standard_output_keeps_nothing_and_one_to_a_folder_checkpoints_there():

@@ -52,6 +52,8 @@ struct View {
     contents: Vec<Content>,
     data: Vec<u8>,
     report_reads: bool,
+    /// The slot and the entry of the last lookup in a map, since a put of the same key so often follows.
+    last_found: Option<(u32, usize)>,
 }
 
 pub struct Cache {
@@ -132,7 +134,9 @@ impl Cache {
         let Some(entries) = view.bytes(cell.slot) else {
             return self.plain(|| state::map_get(cell.state, cell.slot, key)).map(|value| decode(&value)).transpose();
         };
-        let value = search(entries, key).1.map(decode).transpose();
+        let (span, value) = search(entries, 0, key);
+        let value = value.map(decode).transpose();
+        view.last_found = Some((cell.slot, span.start));
         if view.report_reads {
             self.begin(Change::MapTouch, cell);
             packed::put(&mut self.changes, key);
@@ -165,7 +169,7 @@ impl Cache {
         let view = self.view(cell.state);
         // Where reads refresh, the host hands over entries one by one, and so refreshes only those that are reached.
         match view.bytes(cell.slot).filter(|_| !view.report_reads) {
-            Some(entries) => (entries[after.map_or(0, |after| search(entries, after).0.end)..].to_vec(), true),
+            Some(entries) => (entries[after.map_or(0, |after| search(entries, 0, after).0.end)..].to_vec(), true),
             None => (self.plain(|| state::map_read(cell.state, cell.slot, after)), false),
         }
     }
@@ -230,7 +234,7 @@ impl View {
             _ => Content::Unknown,
         };
         let contents = cells.status.iter().enumerate().map(content).collect();
-        Self { contents, data: cells.data, report_reads: cells.report_reads }
+        Self { contents, data: cells.data, report_reads: cells.report_reads, last_found: None }
     }
 
     /// A collection's entries, if they are known.
@@ -254,9 +258,11 @@ impl View {
     /// Puts `entry` in the place of a key's entry in a map.
     #[inline]
     fn set_entry(&mut self, slot: u32, key: &[u8], entry: &[u8]) {
-        if let Some(entries) = self.bytes(slot) {
-            self.splice(slot, search(entries, key).0, entry);
-        }
+        let hint = self.last_found.take().filter(|found| found.0 == slot).map(|found| found.1);
+        let Some(entries) = self.bytes(slot) else { return };
+        let hinted =
+            hint.filter(|&at| at < entries.len()).map(|at| search(entries, at, key)).filter(|found| found.1.is_some());
+        self.splice(slot, hinted.unwrap_or_else(|| search(entries, 0, key)).0, entry);
     }
 
     /// Replaces part of a cell that is not unknown.
@@ -309,19 +315,35 @@ fn overwrite(target: &mut [u8], source: &[u8]) {
     }
 }
 
-/// Where a key's entry is among a map's entries, or would be, and its value.
+/// Where a key's entry is among a map's entries, or would be, and its value. It starts at the entry at `from`.
 #[inline]
-fn search<'a>(entries: &'a [u8], key: &[u8]) -> (Range<usize>, Option<&'a [u8]>) {
-    let mut rest = entries;
+fn search<'a>(entries: &'a [u8], from: usize, key: &[u8]) -> (Range<usize>, Option<&'a [u8]>) {
+    let (mut rest, wanted) = (&entries[from..], prefix(key, key.len()));
     loop {
         let start = entries.len() - rest.len();
         let Some((found, value)) = packed::take(&mut rest).zip(packed::take(&mut rest)) else {
             return (start..start, None);
         };
-        match found.iter().cmp(key) {
+        // What follows a short key among the entries lets it be read as one word.
+        let found_prefix = prefix(if found.len() < 8 { &entries[start + 1..] } else { found }, found.len());
+        let by_tails =
+            || if found.len().min(key.len()) <= 8 { found.len().cmp(&key.len()) } else { found[8..].cmp(&key[8..]) };
+        match found_prefix.cmp(&wanted).then_with(by_tails) {
             Ordering::Less => {}
             Ordering::Equal => return (start..entries.len() - rest.len(), Some(value)),
             Ordering::Greater => return (start..start, None),
         }
+    }
+}
+
+/// A number that orders keys by their first eight bytes. The key is the first `length` of `bytes`.
+#[inline(always)]
+fn prefix(bytes: &[u8], length: usize) -> u64 {
+    match bytes.first_chunk() {
+        Some(&word) => u64::from_be_bytes(word) & !u64::MAX.unbounded_shr(8 * length.min(8) as u32),
+        None => bytes[..length]
+            .iter()
+            .zip((0..8).rev())
+            .fold(0, |word, (&byte, place)| word | u64::from(byte) << (8 * place)),
     }
 }

@@ -36,13 +36,31 @@ pub fn append(out: &mut Vec<u8>, bytes: &[u8]) {
             out.truncate(out.len() - (8 - rest.len()));
             out.extend_from_slice(last);
         }
-        None => rest.iter().for_each(|&byte| out.push(byte)),
+        None => match (bytes.first_chunk::<4>(), bytes.last_chunk::<4>()) {
+            (Some(first), Some(last)) => {
+                out.extend_from_slice(first);
+                out.truncate(out.len() - (8 - bytes.len()));
+                out.extend_from_slice(last);
+            }
+            _ => rest.iter().for_each(|&byte| out.push(byte)),
+        },
     }
 }
 
 /// Takes the next byte string off the front of `input`.
 #[inline(always)]
 pub fn take<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+    match *input {
+        [short @ ..0x80, rest @ ..] => {
+            *input = rest;
+            input.split_off(..usize::from(*short))
+        }
+        _ => take_long(input),
+    }
+}
+
+#[cold]
+fn take_long<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     let (mut length, mut shift) = (0, 0);
     loop {
         let byte = *input.split_off_first()?;

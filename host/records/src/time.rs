@@ -49,7 +49,7 @@ impl Timestamp {
     /// Whether this time can be written as a date.
     #[inline]
     pub fn is_in_calendar(self) -> bool {
-        self.instant().is_some()
+        (jiff::Timestamp::MIN.as_millisecond()..=jiff::Timestamp::MAX.as_millisecond()).contains(&self.0)
     }
 
     #[inline]

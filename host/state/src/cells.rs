@@ -23,17 +23,12 @@ impl Slot {
     }
 }
 
-/// A cell as it was before the transaction first wrote to it.
+/// A cell that the transaction has written to.
 struct Undo {
     slot: Slot,
-    column: ColumnId,
-    before: Before,
-}
-
-enum Before {
-    Shared(EcoBytes),
-    /// Copied to the undo log, so that the cell's own buffer can be edited in place.
-    Logged(Range<usize>),
+    column: u16,
+    /// The length of its old bytes in the undo log. With none there, the old cell itself has been kept.
+    logged_bytes: u16,
 }
 
 /// Pages of a collection that was cleared. They are deleted after the commit, a few at a time, since there may be
@@ -53,6 +48,7 @@ pub(crate) struct Cells {
     is_saved: Vec<bool>,
     undo: Vec<Undo>,
     undo_log: Vec<u8>,
+    old_cells: Vec<EcoBytes>,
     garbage: Vec<Garbage>,
     page_owners: Vec<Slot>,
     memory_at_start: usize,
@@ -69,6 +65,7 @@ impl Cells {
             is_saved: Vec::new(),
             undo: Vec::new(),
             undo_log: Vec::new(),
+            old_cells: Vec::new(),
             garbage: Vec::new(),
             page_owners: Vec::new(),
             memory_at_start: 0,
@@ -139,19 +136,18 @@ impl Cells {
         self.table.cell(self.rows[slot.index()], column)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn edit<T>(&mut self, slot: Slot, column: ColumnId, change: impl FnOnce(&mut EcoBytes) -> T) -> T {
         let is_saved = &mut self.is_saved[slot.index() * self.table.columns().len() + column.0];
         self.table.edit(self.rows[slot.index()], column, |cell| {
             if !std::mem::replace(is_saved, true) {
-                let before = if cell.is_inline() || cell.len() > 2 * PAGE_BYTES {
-                    Before::Shared(cell.clone())
-                } else {
-                    let start = self.undo_log.len();
-                    self.undo_log.extend_from_slice(cell);
-                    Before::Logged(start..self.undo_log.len())
-                };
-                self.undo.push(Undo { slot, column, before });
+                // Copying a small buffer lets the cell be edited in place, where keeping it would cost a new one.
+                let logged_bytes = if cell.is_inline() || cell.len() > 2 * PAGE_BYTES { 0 } else { cell.len() as u16 };
+                match logged_bytes {
+                    0 => self.old_cells.push(cell.clone()),
+                    _ => self.undo_log.extend_from_slice(cell),
+                }
+                self.undo.push(Undo { slot, column: column.0 as u16, logged_bytes });
             }
             change(cell)
         })
@@ -191,20 +187,23 @@ impl Cells {
     #[must_use]
     pub fn commit(&mut self) -> Vec<Garbage> {
         for undo in self.undo.drain(..) {
-            self.table.record_change(self.rows[undo.slot.index()], undo.column);
+            self.table.record_change(self.rows[undo.slot.index()], ColumnId(undo.column.into()));
         }
         self.close();
         std::mem::take(&mut self.garbage)
     }
 
     pub fn rollback(&mut self) {
+        let (mut log, mut old_cells) = (&self.undo_log[..], self.old_cells.drain(..));
         for undo in self.undo.drain(..) {
-            let before = match undo.before {
-                Before::Shared(cell) => cell,
-                Before::Logged(span) => EcoBytes::from(&self.undo_log[span]),
+            let before = match undo.logged_bytes {
+                0 => old_cells.next(),
+                length => log.split_off(..usize::from(length)).map(EcoBytes::from),
             };
-            self.table.edit(self.rows[undo.slot.index()], undo.column, |cell| *cell = before);
+            let before = before.expect("each written cell has been saved");
+            self.table.edit(self.rows[undo.slot.index()], ColumnId(undo.column.into()), |cell| *cell = before);
         }
+        drop(old_cells);
         self.garbage.clear();
         self.close();
     }
@@ -231,6 +230,7 @@ impl Cells {
         self.table.release(empty_rows);
         self.page_owners.clear();
         self.is_saved.clear();
+        self.old_cells.clear();
         self.undo_log.clear();
         self.undo_log.shrink_to(1 << 20);
     }

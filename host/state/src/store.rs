@@ -223,7 +223,7 @@ impl Store {
     }
 
     /// How a state is laid out, and what its TTL means for a slot at this moment.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn life(&self, state: StateId, slot: Slot) -> Life {
         let spec = &self.specs[state.0 as usize];
         let layout = Layout { shape: spec.kind.shape(), stamped: spec.ttl.is_some() };

@@ -26,7 +26,7 @@ impl Session {
     }
 
     /// The cell that a guest names, if the state has the operations of `shape`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn cell(&mut self, state: u32, slot: u32, shape: Option<StateKind>) -> Result<(StateId, Slot)> {
         let spec = self.spec(state)?;
         if let Some(shape) = shape.filter(|&shape| shape != spec.kind.shape()) {

@@ -26,11 +26,11 @@ pub(super) fn column(
         Scalar::Timestamp => converter.words(|text| times.parse(text).map(|time| time.0.to_le_bytes())),
         Scalar::Bool => converter.run(|column, token| push_bool(column, tokens.text(token))),
         Scalar::Decimal => converter.run(|column, token| push_decimal(column, tokens.text(token))),
-        Scalar::Bytes => converter.run(|column, token| push_bytes(column, token.kind, tokens.text(token))),
-        Scalar::Json => converter.run(|column, token| push_json(column, token.kind, tokens.text(token))),
+        Scalar::Bytes => converter.run(|column, token| push_bytes(column, token.kind(), tokens.text(token))),
+        Scalar::Json => converter.run(|column, token| push_json(column, token.kind(), tokens.text(token))),
         Scalar::Text => converter.run(|column, token| {
             let (buffer, span) = tokens.locate(token);
-            match token.kind {
+            match token.kind() {
                 Kind::Nested => return Err("text or a number"),
                 Kind::Cell if span.is_empty() && wanted.need != Need::Required => return Err("text"),
                 _ if wanted.need == Need::Key && span.len() > Decoder::MAX_KEY_BYTES => {
@@ -59,12 +59,9 @@ impl<Report: FnMut(u32, String)> Converter<'_, Report> {
         let rows = self.tokens.offsets.len();
         let mut column = Column::with_capacity(self.wanted.scalar, rows, rows * 16);
         for token in self.tokens.of_path(self.wanted.path) {
-            let expected = match token.kind {
-                Kind::Missing | Kind::Null | Kind::Unreadable => None,
-                _ => match push(&mut column, token) {
-                    Ok(()) => continue,
-                    Err(expected) => Some(expected),
-                },
+            let expected = match token.has_value().then(|| push(&mut column, token)) {
+                Some(Ok(())) => continue,
+                outcome => outcome.and_then(Result::err),
             };
             self.explain(column.rows() as u32, token, expected);
             column.push_absent();
@@ -76,7 +73,7 @@ impl<Report: FnMut(u32, String)> Converter<'_, Report> {
     #[cold]
     fn explain(&mut self, row: u32, token: Token, expected: Option<Expected>) {
         let text = self.tokens.text(token);
-        let found = match token.kind {
+        let found = match token.kind() {
             Kind::Unreadable => return,
             Kind::String | Kind::Cell => format!("\"{}\"", excerpt(text)),
             _ => excerpt(text),
@@ -90,7 +87,7 @@ impl<Report: FnMut(u32, String)> Converter<'_, Report> {
                     Need::Key => "the key",
                     Need::Time => "the event time",
                 };
-                let found = if token.kind == Kind::Missing { String::new() } else { format!(" (found {found})") };
+                let found = if token.kind() == Kind::Missing { String::new() } else { format!(" (found {found})") };
                 format!("{what} is missing{found}")
             }
         };

@@ -134,7 +134,7 @@ impl Decoder {
         Self { tree: PathTree::new(&projection.paths), projection, times }
     }
 
-    /// Decodes whole records, of less than 2 GiB together. It fails only if a CSV header lacks a needed column.
+    /// Decodes whole records, of at most 64 MiB together. It fails only if a CSV header lacks a needed column.
     pub fn decode(&self, format: &Format, chunk: &[u8]) -> Result<Decoded, String> {
         let mut tokens = Tokens::new(chunk, &self.projection.paths);
         match format {

@@ -121,21 +121,24 @@ fn value(tokens: &mut Tokens<'_>, start: usize, wanted: bool) -> Option<(Token, 
         }
         _ => {}
     }
-    other_value(tokens, start, wanted)
+    // Only the token comes back through memory, which keeps the usual values in registers.
+    let mut token = Token::default();
+    other_value(tokens, start, wanted, &mut token).map(|end| (token, end))
 }
 
 #[inline(never)]
-fn other_value(tokens: &mut Tokens<'_>, start: usize, wanted: bool) -> Option<(Token, usize)> {
+fn other_value(tokens: &mut Tokens<'_>, start: usize, wanted: bool, token: &mut Token) -> Option<usize> {
     let rest = &tokens.chunk[start..];
     for (word, kind) in [(&b"null"[..], Kind::Null), (b"true", Kind::Literal), (b"false", Kind::Literal)] {
         if rest.starts_with(word) {
-            return Some((Token::new(kind, start..start + word.len()), start + word.len()));
+            *token = Token::new(kind, start..start + word.len());
+            return Some(start + word.len());
         }
     }
     let mut json = Jiter::new(Format::JsonLines.first_record(rest));
     let peek = json.peek().ok()?;
-    let token = read_value(&mut json, peek, start, wanted, tokens).ok()?;
-    Some((token, start + json.current_index()))
+    *token = read_value(&mut json, peek, start, wanted, tokens).ok()?;
+    Some(start + json.current_index())
 }
 
 /// Where the closing quote is, if no escape or control character comes first. It looks at eight bytes at a time.

@@ -5,11 +5,12 @@ use std::ops::Range;
 use super::BadRecord;
 use crate::Format;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
-    #[default]
     Missing,
     Null,
+    /// Part of a malformed record, which has been reported already.
+    Unreadable,
     /// A JSON number, `true` or `false`.
     Literal,
     /// The text of a JSON string.
@@ -20,23 +21,36 @@ pub(super) enum Kind {
     Cell,
     /// The whole record.
     Payload,
-    /// Part of a malformed record, which has been reported already.
-    Unreadable,
 }
 
+/// A kind and a span, in one word so that it stays in a register: from the lowest bit, three for the kind, one that
+/// is set if the text lies among the unescaped texts and not in the chunk, and thirty each for its start and end.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Token {
-    pub kind: Kind,
-    /// Whether the text lies among the unescaped texts, and not in the chunk.
-    unescaped: bool,
-    start: u32,
-    end: u32,
-}
+pub(super) struct Token(u64);
 
 impl Token {
+    const UNESCAPED: u64 = 1 << 3;
+
     #[inline]
     pub fn new(kind: Kind, span: Range<usize>) -> Self {
-        Self { kind, unescaped: false, start: span.start as u32, end: span.end as u32 }
+        Self(kind as u64 | (span.start as u64) << 4 | (span.end as u64) << 34)
+    }
+
+    #[inline]
+    pub fn kind(self) -> Kind {
+        use Kind::*;
+        [Missing, Null, Unreadable, Literal, String, Nested, Cell, Payload][self.0 as usize & 7]
+    }
+
+    /// Whether there is text, which [`Kind::Missing`], [`Kind::Null`] and [`Kind::Unreadable`] lack.
+    #[inline]
+    pub fn has_value(self) -> bool {
+        self.0 & 7 > Kind::Unreadable as u64
+    }
+
+    #[inline]
+    fn span(self) -> Range<usize> {
+        (self.0 >> 4) as usize & ((1 << 30) - 1)..(self.0 >> 34) as usize
     }
 }
 
@@ -44,8 +58,9 @@ pub(super) struct Tokens<'a> {
     pub chunk: &'a [u8],
     pub offsets: Vec<u32>,
     pub malformed: Vec<BadRecord>,
-    /// Row after row, a token for each path.
+    /// Row after row, a token for each path; then missing ones, for rows to come.
     tokens: Vec<Token>,
+    row_start: usize,
     paths: usize,
     payload_path: Option<usize>,
     unescaped: Vec<u8>,
@@ -58,7 +73,8 @@ impl<'a> Tokens<'a> {
             chunk,
             offsets: Vec::with_capacity(likely_rows),
             malformed: Vec::new(),
-            tokens: Vec::with_capacity(likely_rows * paths.len().min(16)),
+            tokens: vec![Token::default(); likely_rows * paths.len().min(8)],
+            row_start: 0,
             paths: paths.len(),
             payload_path: paths.iter().position(String::is_empty),
             unescaped: Vec::new(),
@@ -69,27 +85,29 @@ impl<'a> Tokens<'a> {
     #[inline]
     pub fn begin_row(&mut self, offset: usize) {
         self.offsets.push(offset as u32);
-        self.tokens.resize(self.tokens.len() + self.paths, Token::default());
+        self.row_start = (self.offsets.len() - 1) * self.paths;
+        if self.tokens.len() < self.row_start + self.paths {
+            self.tokens.resize(2 * (self.row_start + self.paths), Token::default());
+        }
     }
 
     /// Forgets the row that was begun last.
     pub fn abandon_row(&mut self) {
         self.offsets.pop();
-        self.tokens.truncate(self.tokens.len() - self.paths);
+        self.tokens[self.row_start..][..self.paths].fill(Token::default());
     }
 
     /// Sets a token of the row that was begun last.
     #[inline]
     pub fn set(&mut self, path: usize, token: Token) {
-        let row_start = self.tokens.len() - self.paths;
-        self.tokens[row_start + path] = token;
+        self.tokens[self.row_start + path] = token;
     }
 
     /// A token for text that is not in the chunk as it is.
     pub fn keep_unescaped(&mut self, kind: Kind, text: &[u8]) -> Token {
         let start = self.unescaped.len();
         self.unescaped.extend_from_slice(text);
-        Token { unescaped: true, ..Token::new(kind, start..self.unescaped.len()) }
+        Token(Token::new(kind, start..self.unescaped.len()).0 | Token::UNESCAPED)
     }
 
     /// Reports the row that was begun last as malformed.
@@ -125,13 +143,13 @@ impl<'a> Tokens<'a> {
     /// One path's token in every row.
     #[inline]
     pub fn of_path(&self, path: usize) -> impl Iterator<Item = Token> {
-        self.tokens.chunks_exact(self.paths).map(move |row| row[path])
+        self.tokens[..self.offsets.len() * self.paths].chunks_exact(self.paths).map(move |row| row[path])
     }
 
     /// The buffer that holds a token's text, and where.
     #[inline]
     pub fn locate(&self, token: Token) -> (&[u8], Range<usize>) {
-        (if token.unescaped { &self.unescaped } else { self.chunk }, token.start as usize..token.end as usize)
+        (if token.0 & Token::UNESCAPED == 0 { self.chunk } else { &self.unescaped }, token.span())
     }
 
     #[inline]

@@ -49,7 +49,7 @@ fn scan_node(
 ) -> Result<bool> {
     let visible = life.layout.entries(node).filter(|entry| life.is_visible(entry.stamp));
     if !cell::is_branch(node) {
-        return Ok(visible.filter(|entry| after.is_none_or(|after| compare(entry.key, after).is_gt())).all(each));
+        return Ok(visible.filter(|entry| after.is_none_or(|after| entry.key > after)).all(each));
     }
     let first_child = after.map_or(0, |after| route(life.layout, node, after).span.start);
     for child in visible.filter(|entry| entry.span.start >= first_child) {
@@ -60,11 +60,18 @@ fn scan_node(
     Ok(true)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn put(cells: &mut Cells, root: Slot, life: &Life, key: &[u8], value: &[u8]) -> Result<()> {
-    let (leaf, path) = descend(cells, root, life, key)?;
+    let mut path = Vec::new();
+    let leaf = descend(cells, root, life, key, &mut path)?;
     let span = match search(life.layout, cells.get(leaf, life.column), key) {
-        Ok(found) if !life.layout.stamped && compare(found.value, value).is_eq() => return Ok(()),
+        // As when a timer is set again.
+        Ok(found) if !life.layout.stamped && found.value.is_empty() && value.is_empty() => return Ok(()),
+        Ok(found) if !life.layout.stamped && found.value.len() == value.len() => {
+            let span = found.span.end - value.len()..found.span.end;
+            cells.edit(leaf, life.column, |node| node.make_mut()[span].copy_from_slice(value));
+            return Ok(());
+        }
         Ok(found) => found.span,
         Err(at) => at..at,
     };
@@ -90,9 +97,10 @@ pub(super) fn put(cells: &mut Cells, root: Slot, life: &Life, key: &[u8], value:
     if length > PAGE_BYTES { split_upwards(cells, root, life, leaf, path) } else { Ok(()) }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn remove(cells: &mut Cells, root: Slot, life: &Life, key: &[u8]) -> Result<()> {
-    let (leaf, mut path) = descend(cells, root, life, key)?;
+    let mut path = Vec::new();
+    let leaf = descend(cells, root, life, key, &mut path)?;
     let mut next = search(life.layout, cells.get(leaf, life.column), key).ok().map(|entry| (leaf, entry.span));
     // Nodes are not merged. One that has become empty goes, and takes its parent's entry with it.
     while let Some((slot, span)) = next {
@@ -110,17 +118,17 @@ pub(super) fn remove(cells: &mut Cells, root: Slot, life: &Life, key: &[u8]) -> 
     Ok(())
 }
 
-/// The leaf where a key belongs, and the branches above it.
-#[inline]
-fn descend(cells: &mut Cells, root: Slot, life: &Life, key: &[u8]) -> Result<(Slot, Vec<Step>)> {
-    let (mut node, mut path) = (root, Vec::new());
+/// The leaf where a key belongs. The branches above it are added to `path`.
+#[inline(always)]
+fn descend(cells: &mut Cells, root: Slot, life: &Life, key: &[u8], path: &mut Vec<Step>) -> Result<Slot> {
+    let mut node = root;
     while cell::is_branch(cells.get(node, life.column)) {
         let child = route(life.layout, cells.get(node, life.column), key);
         let page = page_of(&child);
         path.push((node, child.span));
         node = cells.open_page(root, page)?;
     }
-    Ok((node, path))
+    Ok(node)
 }
 
 #[cold]
@@ -172,8 +180,15 @@ fn split_point(layout: Layout, node: &[u8]) -> Option<Entry<'_>> {
 /// A leaf's entry for a key, or else where it would go.
 #[inline(always)]
 fn search<'a>(layout: Layout, leaf: &'a [u8], key: &[u8]) -> std::result::Result<Entry<'a>, usize> {
+    let wanted = prefix(key, key.len());
     for entry in layout.entries(leaf) {
-        match compare(entry.key, key) {
+        // What follows a key in its leaf makes it safe to read eight bytes at once.
+        let found = if entry.key.len() < 8 {
+            prefix(&leaf[entry.span.start + 1..], entry.key.len())
+        } else {
+            prefix(entry.key, 8)
+        };
+        match found.cmp(&wanted).then_with(|| compare_tails(entry.key, key)) {
             Ordering::Less => {}
             Ordering::Equal => return Ok(entry),
             Ordering::Greater => return Err(entry.span.start),
@@ -186,21 +201,27 @@ fn search<'a>(layout: Layout, leaf: &'a [u8], key: &[u8]) -> std::result::Result
 fn route<'a>(layout: Layout, branch: &'a [u8], key: &[u8]) -> Entry<'a> {
     let mut entries = layout.entries(branch);
     let first = entries.next().expect("a branch has an entry");
-    entries.take_while(|entry| compare(entry.key, key).is_le()).last().unwrap_or(first)
+    entries.take_while(|entry| entry.key <= key).last().unwrap_or(first)
 }
 
 fn page_of(child: &Entry<'_>) -> u64 {
     u64::from_be_bytes(child.value.try_into().expect("a branch's values are page numbers"))
 }
 
-/// Byte order. Keys are mostly short, where this beats a call to `memcmp`.
+/// A number that orders keys by their first eight bytes. The key is the first `length` of `bytes`.
 #[inline(always)]
-fn compare(mut left: &[u8], mut right: &[u8]) -> Ordering {
-    while let (Some((a, left_rest)), Some((b, right_rest))) = (left.split_first_chunk(), right.split_first_chunk()) {
-        if a != b {
-            return u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b));
-        }
-        (left, right) = (left_rest, right_rest);
+fn prefix(bytes: &[u8], length: usize) -> u64 {
+    match bytes.first_chunk() {
+        Some(&word) => u64::from_be_bytes(word) & !u64::MAX.unbounded_shr(8 * length.min(8) as u32),
+        None => bytes[..length]
+            .iter()
+            .zip((0..8).rev())
+            .fold(0, |word, (&byte, place)| word | u64::from(byte) << (8 * place)),
     }
-    left.iter().cmp(right)
+}
+
+/// The order of two keys that have the same prefix.
+#[inline(always)]
+fn compare_tails(left: &[u8], right: &[u8]) -> Ordering {
+    if left.len().min(right.len()) <= 8 { left.len().cmp(&right.len()) } else { left[8..].cmp(&right[8..]) }
 }

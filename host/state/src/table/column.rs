@@ -30,7 +30,7 @@ impl Column {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn edit<T>(&mut self, row: usize, change: impl FnOnce(&mut EcoBytes) -> T) -> T {
         if self.segments.len() <= row / SEGMENT_ROWS {
             self.segments.resize(row / SEGMENT_ROWS + 1, None);

@@ -21,7 +21,7 @@ use crate::spec::ColumnId;
 use crate::{TimeDomain, kinds};
 
 /// Up to this many rows stay in the processor's cache, so fetching ahead would only cost time.
-const CACHED_ROWS: usize = 1 << 13;
+const CACHED_ROWS: usize = 1 << 9;
 
 pub(crate) struct Table {
     index: Index,
@@ -105,7 +105,7 @@ impl Table {
     }
 
     /// Changes a cell. Follow it with [`Self::record_change`], unless the change is undone.
-    #[inline]
+    #[inline(always)]
     pub fn edit<T>(&mut self, row: usize, column: ColumnId, change: impl FnOnce(&mut EcoBytes) -> T) -> T {
         self.columns[column.0].edit(row, change)
     }
@@ -226,7 +226,7 @@ impl Table {
             }
         }
         self.last_slot.pop();
-        if self.last_slot.capacity() > 4 * last.max(CACHED_ROWS) {
+        if self.last_slot.capacity() > 4 * last.max(1 << 12) {
             self.last_slot.shrink_to(2 * last);
         }
     }
