@@ -5,7 +5,7 @@ VENV := target/venv
 GUESTS := $(patsubst %/Cargo.toml,%,$(wildcard samples/*/Cargo.toml samples/*/*/Cargo.toml))
 TEST_GUESTS := $(patsubst %/Cargo.toml,%,$(wildcard tests/guests/*/Cargo.toml))
 
-.PHONY: build demo test lint
+.PHONY: build test-guests demo test lint bench bench-state
 
 build:
 	$(WITH) cargo build --locked --release
@@ -14,8 +14,10 @@ build:
 demo: build
 	$(WEIR) run samples/balance --parallelism 1
 
-test: build $(VENV)/ready
+test-guests: build
 	$(WITH) $(WEIR) build $(TEST_GUESTS)
+
+test: test-guests $(VENV)/ready
 	$(WITH) cargo test --locked
 	$(WITH) scripts/with-s3-server $(VENV)/bin/pytest
 
@@ -25,6 +27,12 @@ lint: $(VENV)/ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
+
+bench: build
+	benches/peer/compare --worst 2 --mean 3
+
+bench-state: test-guests
+	benches/large_state.py
 
 $(VENV)/ready: tests/requirements.txt
 	python3 -m venv --clear $(VENV)

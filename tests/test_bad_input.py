@@ -186,3 +186,20 @@ def test_weir_build_makes_a_component_of_a_crate_outside_the_project():
     write("src/lib.rs", source)
     weir("build")
     assert parse(weir("run", "my-op.wasm", "--key", "account", stdin=payments(3)).stdout)[0]["balance"] == 3
+
+
+@pytest.mark.parametrize("later", ["", 'a,0,1,"quoted"\n', "a,0,1," + "x" * (1 << 20) + "\n"], ids=len)
+def test_a_stray_quote_spoils_only_its_line(later):
+    write("in.csv", 'account,ts,amount,note\n"b,0,1,\n' + "a,0,1,\n" * 1000 + later * 20)
+    weir("run", SAMPLES / "balance", "-i", "in.csv", "-o", "out", "--dead-letter", "dead")
+    assert [letter["record"] for letter in committed("dead")] == ['"b,0,1,']
+    assert len(committed()) == (1020 if later else 1000)
+
+
+def test_a_short_input_that_is_all_bad_stops_the_job():
+    write("in.jsonl", payments(*[1] * 300))
+    assert "most recent records are bad" in refused(*BALANCE, "--key", "typo", "--dead-letter", "dead")
+
+
+def test_a_sum_that_overflows_fails_its_record():
+    assert "attempt to add with overflow" in refused("run", SAMPLES / "balance", "-i", "-", stdin=payments(2**63 - 1, 1))

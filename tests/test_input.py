@@ -204,3 +204,23 @@ def test_an_unterminated_last_line_is_read_and_may_be_ended_but_not_extended():
 def test_a_job_does_not_read_what_it_writes():
     Path("in").mkdir()
     assert "would read what it writes" in refused("run", SAMPLES / "balance", "-i", "in", "-o", "in/out")
+
+
+@pytest.mark.parametrize("source", ["in", "in/app.jsonl"])
+def test_a_log_may_be_rotated_again_and_again(source):
+    for amount in (1, 2, 4, 8):
+        write("in/app.jsonl", payments(amount))
+        weir("run", SAMPLES / "balance", "-i", source, "-o", "out")
+        os.replace("in/app.jsonl", "in/app.1.jsonl")
+    assert balances() == [1, 3, 7, 15]
+
+
+def test_a_file_with_only_a_header_is_checked_and_may_grow():
+    write("in/a.csv", "account,amount,ts")
+    weir(*BALANCE)
+    append("in/a.csv", "\na,1,0\n")
+    weir(*BALANCE)
+    assert balances() == [1]
+    write("in/b.csv", "account,amount,ts,note\ra,1,0,x\r")
+    assert "in/b.csv: its lines end in CR alone" in refused(*BALANCE)
+    assert "--format jsonl" in refused(*PROBE, stdin="torn line\n")

@@ -120,3 +120,9 @@ def test_a_task_is_told_once_of_each_restore_and_once_of_the_end():
     weir(*run)
     weir(*run)
     assert [row["answer"] for row in committed()] == ["finished after 2 restores"] * 2
+
+
+def test_a_minority_of_late_records_does_not_count_as_most():
+    records = "k,n,t\n" + "".join(f"k,{n},{0 if n % 5 == 4 else 100 + n}\n" for n in range(20_000))
+    weir("run", windows('{ tumbling = "10ms" }'), "-i", write("in.csv", records), "--dead-letter", "dead")
+    assert len(committed("dead")) == 4000

@@ -104,6 +104,9 @@ def test_a_signal_stops_the_job_with_a_checkpoint_and_leaves_its_timers(stop):
     append("in.jsonl", jsonl([{"account": "a", "amount": 2, "ts": 60_000}]))
     process = start(*run, "--follow", "--checkpoint-interval", "1h")
     wait_until(lambda: list(Path("out").glob("*.pending")))
+    # As `timeout` does, which signals the process and then its group.
+    process.send_signal(stop)
+    time.sleep(0.001)
     process.send_signal(stop)
     stopped = finish(process)
     assert stopped.returncode == 0 and "stopped: 2 records in" in stopped.stderr
@@ -229,7 +232,7 @@ def test_state_that_outgrows_the_heap_resumes_on_rocksdb():
 def test_a_savepoint_can_be_moved_and_starts_a_job_on_either_backend_unchanged(source, target):
     pay(1, "--backend", source, "-p", 2)
     weir("savepoint", "state", "saved")
-    assert "there is a savepoint here already" in refused("savepoint", "state", "saved")
+    assert "here already" in refused("savepoint", "state", "saved")
     assert "did not start from saved" in refused(*RUN, "--from-savepoint", "saved")
     shutil.rmtree("state")
     os.rename("saved", "moved")
@@ -262,3 +265,45 @@ def test_what_format_1_has_stored_still_restores(stored, backend):
     write("stored/job.toml", Path("stored/job.toml").read_text().replace("../guests", str(ROOT / "tests/guests")))
     shutil.copy("stored/questions.jsonl", "stored/commands/")
     assert_same_rows(parse(weir(*run).stdout), parse(Path("stored/answers.jsonl").read_text()))
+
+
+def test_a_savepoint_is_never_taken_for_a_checkpoint_folder_or_put_in_one():
+    write("in.jsonl", payments(1))
+    weir(*BALANCE, "-o", "out")
+    weir("savepoint", "out", "saved")
+    assert "--from-savepoint" in refused(*BALANCE, "--checkpoint-dir", "saved")
+    assert "here already" in refused("savepoint", "out", "out/.weir")
+    weir(*BALANCE, "--from-savepoint", "saved")
+
+
+def test_a_run_that_cannot_start_discards_nothing():
+    write("in/1.jsonl", payments(1))
+    run = ["run", SAMPLES / "balance", "-i", "in", "-o", "out"]
+    weir(*run)
+    write("in/2.jsonl", payments(2))
+    weir(*run)
+    refused(*run, "--fresh", "--from-savepoint", "typo")
+    write("in/1.jsonl", payments(9))
+    assert "rewritten" in refused(*run, "--from-checkpoint", 1)
+    write("in/1.jsonl", payments(1))
+    assert "resumed from checkpoint 3" in weir(*run).stderr
+    assert balances() == [1, 3]
+
+
+def test_drop_state_drops_only_what_does_not_fit_so_the_command_can_be_repeated():
+    write("in.jsonl", payments(1))
+    weir("run", job())
+    found = []
+    for _ in range(2):
+        append("in.jsonl", payments(1))
+        found.append(weir("run", job(key="amount"), "--drop-state", "op"))
+    assert [parse(done.stdout)[0]["balance"] for done in found] == [1, 2]
+    assert ["has been discarded" in done.stderr for done in found] == [True, False]
+
+
+def test_a_run_that_will_not_use_the_state_beside_its_job_file_says_so():
+    shutil.copy(SAMPLES / "balance/balance.wasm", ".")
+    run = ["run", "balance.wasm", "--key", "account"]
+    weir(*run, "--no-drain", stdin=payments(1))
+    assert "add --checkpoint-dir .weir" in weir(*run, stdin=payments(2)).stderr
+    assert parse(weir(*run, "--checkpoint-dir", ".weir", stdin=payments(2)).stdout)[0]["balance"] == 3

@@ -4,11 +4,12 @@ use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::fmt::Display;
 use std::str::FromStr;
 
-use crate::bindings::weir::operator::types::{Column, Table};
+use crate::bindings::weir::operator::types::{Column, Field, Table};
 use crate::bindings::weir::operator::{call, output, state};
 use crate::cache::{self, Cache};
 use crate::dispatch::Registry;
 use crate::row::{span, u32_at};
+use crate::scalar::width;
 use crate::state::Declared;
 use crate::{Error, Result, Row, TimeDomain, Timestamp, Window, bail};
 
@@ -109,7 +110,8 @@ impl Context {
         if pending.origins.is_empty() {
             pending.start(self.registry.descriptor.outputs[R::POSITION].fields.len());
         }
-        row.write(&mut pending.columns)?;
+        row.write(&mut pending.columns)
+            .inspect_err(|_| pending.drop_partial_row(&self.registry.descriptor.outputs[R::POSITION].fields))?;
         pending.origins.extend_from_slice(&(self.row.get() as u32).to_le_bytes());
         if pending.origins.len() == 4 * MOST_PENDING_ROWS {
             pending.flush(R::POSITION);
@@ -193,6 +195,19 @@ impl Pending {
         self.columns.clear();
         self.columns.resize_with(fields, || Column { present: Vec::new(), ends: Vec::new(), data: buffer() });
         self.origins = buffer();
+    }
+
+    /// Takes back the fields of a row that could not be written whole, as the operator may carry on.
+    #[cold]
+    fn drop_partial_row(&mut self, fields: &[Field]) {
+        let rows = self.origins.len() / 4;
+        for (column, field) in self.columns.iter_mut().zip(fields) {
+            let end_of_last = || rows.checked_sub(1).map_or(0, |last| span(&column.ends, last).end);
+            let bytes = width(field.type_).map_or_else(end_of_last, |width| rows * width);
+            column.data.truncate(bytes);
+            column.ends.truncate(4 * rows);
+            column.present.truncate(rows);
+        }
     }
 
     fn flush(&mut self, position: usize) {

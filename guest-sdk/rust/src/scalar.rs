@@ -20,17 +20,22 @@ pub trait Scalar<'a>: Sized {
     const TYPE: Type;
 
     #[doc(hidden)]
-    const WIDTH: Option<usize> = match Self::TYPE {
-        Type::Bool => Some(1),
-        Type::Int | Type::Float | Type::Timestamp => Some(8),
-        Type::Decimal | Type::Text | Type::Bytes | Type::Json => None,
-    };
+    const WIDTH: Option<usize> = width(Self::TYPE);
 
     #[doc(hidden)]
     fn put(&self, out: &mut Vec<u8>) -> Result<()>;
 
     #[doc(hidden)]
     fn parse(bytes: &'a [u8]) -> Result<Self>;
+}
+
+/// The size of every value, for the types that have one.
+pub(crate) const fn width(of: Type) -> Option<usize> {
+    match of {
+        Type::Bool => Some(1),
+        Type::Int | Type::Float | Type::Timestamp => Some(8),
+        Type::Decimal | Type::Text | Type::Bytes | Type::Json => None,
+    }
 }
 
 /// A type that state may hold: a [`Scalar`] or a [`Row`](crate::Row) that borrows nothing.

@@ -72,7 +72,7 @@ fn compile(manifest: &Path) -> Result<(String, PathBuf), Error> {
     let folder = manifest.parent().expect("a file is in a folder");
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.args([
-        "build",
+        "rustc",
         "--quiet",
         "--lib",
         "--release",
@@ -80,6 +80,8 @@ fn compile(manifest: &Path) -> Result<(String, PathBuf), Error> {
         TARGET,
         "--message-format=json-render-diagnostics",
     ]);
+    // A sum that overflows must fail its record, and not wrap round into a wrong result.
+    cargo.args(["--", "-C", "overflow-checks=on"]);
     let mut child = cargo.current_dir(folder).stdout(Stdio::piped()).spawn().map_err(Error::NoCargo)?;
 
     let mut module = None;

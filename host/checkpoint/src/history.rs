@@ -35,6 +35,11 @@ pub struct History<J> {
 impl<J: DeserializeOwned> History<J> {
     /// Reads the manifests, and changes nothing.
     pub async fn read(storage: &Storage) -> Result<Self> {
+        // Its files would pass for a crash's leftovers, and be deleted.
+        if storage.read(crate::savepoint::MANIFEST).await?.is_some() {
+            let problem = "this is a savepoint, and takes no checkpoints; start from it with --from-savepoint".into();
+            return Err(Error::Location { location: storage.location().to_owned(), problem });
+        }
         let ids = entry_ids(storage).await?;
         let mut history = Self { run: None, checkpoints: Vec::new(), next_id: ids.first().map_or(0, |last| last + 1) };
         let mut lineage: Option<Vec<u64>> = None;

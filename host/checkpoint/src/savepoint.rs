@@ -7,12 +7,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use weir_state::{Backend, Store};
 
+use crate::history::entry_ids;
 use crate::manifest::Entry;
 use crate::storage::blocking;
 use crate::writer::file_path;
 use crate::{Error, Manifest, Result, Storage, StoredTask};
 
-const MANIFEST: &str = "savepoint.json";
+pub(crate) const MANIFEST: &str = "savepoint.json";
 
 /// The memory for replaying a heap checkpoint's logs. Larger state goes through a database in the scratch folder.
 const EXPORT_MEMORY_BYTES: usize = 1 << 30;
@@ -26,9 +27,9 @@ pub async fn write_savepoint<J: Serialize>(
 ) -> Result<Manifest<J>> {
     let taken = || Error::Location {
         location: target.location().to_owned(),
-        problem: "there is a savepoint here already".into(),
+        problem: "there is a savepoint or a checkpoint here already".into(),
     };
-    if target.read(MANIFEST).await?.is_some() {
+    if target.read(MANIFEST).await?.is_some() || !entry_ids(target).await?.is_empty() {
         return Err(taken());
     }
     let mut operators = BTreeMap::new();

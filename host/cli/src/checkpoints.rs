@@ -1,6 +1,7 @@
 //! `weir checkpoints` and `weir savepoint`.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use bytesize::ByteSize;
 use serde_json::json;
@@ -9,8 +10,14 @@ use weir_job::JobState;
 
 use crate::report::say;
 
+/// An output folder stands for the checkpoints that it holds by default.
+fn open(location: &str) -> weir_checkpoint::Result<Storage> {
+    let within = format!("{}/.weir", location.trim_end_matches('/'));
+    Storage::open_existing(if Path::new(&within).is_dir() { &within } else { location })
+}
+
 pub async fn list(location: &str, as_json: bool) -> anyhow::Result<()> {
-    let history = History::<JobState>::read(&Storage::open_existing(location)?).await?;
+    let history = History::<JobState>::read(&open(location)?).await?;
     anyhow::ensure!(history.run.is_some() || !history.checkpoints.is_empty(), "{location} is not a checkpoint folder");
     let mut out = io::stdout().lock();
     if !as_json {
@@ -53,8 +60,10 @@ fn write_table(out: &mut impl Write, manifest: &Manifest<JobState>) -> io::Resul
 }
 
 pub async fn save(checkpoints: &str, checkpoint: Option<u64>, target: &str) -> anyhow::Result<()> {
-    let savepoint =
-        weir_job::take_savepoint(&Storage::open_existing(checkpoints)?, checkpoint, &Storage::open(target)?).await?;
+    let savepoint = weir_job::take_savepoint(&open(checkpoints)?, checkpoint, target).await?;
     say(format_args!("saved checkpoint {} to {target} ({})", savepoint.id, ByteSize(savepoint.size().full_bytes)));
+    if savepoint.job.is_sealed() {
+        say(format_args!("warning: that run drained and closed its timers, so the savepoint takes no new input"));
+    }
     Ok(())
 }

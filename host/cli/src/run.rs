@@ -59,7 +59,11 @@ async fn stop_on_signal(stop: &Notify) -> io::Result<()> {
     next().await;
     say(format_args!("stopping; a second Ctrl-C ends the job without waiting"));
     stop.notify_one();
-    next().await;
+    // `timeout` and some supervisors send one signal twice: to the process, and to its group.
+    let first = Instant::now();
+    while first.elapsed() < Duration::from_millis(500) {
+        next().await;
+    }
     Ok(())
 }
 

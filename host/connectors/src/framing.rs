@@ -63,17 +63,19 @@ impl Framer {
     pub fn cut(&mut self, bytes: &mut Vec<u8>, is_complete: bool) -> Result<Option<Chunk>> {
         let start =
             self.format.clone().map(|format| (format, 0)).or_else(|| detect(bytes, self.named_format, is_complete));
-        let end = start.as_ref().map_or(0, |(format, preamble)| {
-            if is_complete { bytes.len() } else { preamble + format.whole_records(&bytes[*preamble..]) }
-        });
-        let Some((format, preamble)) = start.clone().filter(|&(_, preamble)| end > preamble) else {
-            let preamble = start.map_or(0, |(_, preamble)| preamble);
-            if bytes.len() - preamble > MAX_RECORD_BYTES {
-                let line = self.line + count_lines(&bytes[..preamble]);
-                return Err(Error::RecordTooLong { split: self.name.to_string(), line });
-            }
-            return Ok(None);
+        let preamble = start.as_ref().map_or(0, |start| start.1);
+        let (records, is_too_long) = (&bytes[preamble..], bytes.len() - preamble > MAX_RECORD_BYTES);
+        let whole_records = |format: &Format| if is_complete { records.len() } else { format.whole_records(records) };
+        let whole = match start.as_ref().map_or(0, |(format, _)| whole_records(format)) {
+            // A quote that has not closed by now is a stray one, and spoils only its line.
+            0 if is_too_long => memchr::memchr(b'\n', records).map(|newline| newline + 1).ok_or_else(|| {
+                Error::RecordTooLong { split: self.name.to_string(), line: self.line + count_lines(&bytes[..preamble]) }
+            })?,
+            whole => whole,
         };
+        // A header with nothing under it is passed on too, to be checked.
+        let end = preamble + whole;
+        let Some((format, _)) = start.filter(|_| whole > 0 || is_complete && end > 0) else { return Ok(None) };
         let rest = bytes.split_off(end);
         let bytes = std::mem::replace(bytes, rest);
         let first_line = self.line;

@@ -96,6 +96,8 @@ pub enum SourceEvent {
     Records(Chunk),
     /// A split has ended, or has had nothing to read for its idle timeout.
     Idle(SplitId),
+    /// These files have been renamed, or have gone. Nothing more of them has been read.
+    Moved(Vec<(SplitId, FilePosition)>),
     /// A split has been gone for so long that its position need not be kept.
     Forgotten(SplitId),
     /// All that an endless input held at the start has been read.

@@ -5,6 +5,8 @@ use std::{fmt, io};
 
 use weir_records::Printable;
 
+const GUESSED_CSV: &str = "\n  help: its first line looks like CSV; if it is JSON lines, use --format jsonl";
+
 /// Why a job does not start, or stops. Its last checkpoint is whole.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -21,12 +23,14 @@ pub enum Error {
     #[error("most recent records are bad, so the job has stopped; the last was:\n{0}")]
     MostlyBad(Box<BadRecord>),
     /// A file cannot be decoded at all.
-    #[error("{split}: {cause}")]
+    #[error("{split}: {cause}{}", if *is_guessed { GUESSED_CSV } else { "" })]
     Unreadable {
         /// The file.
         split: String,
         /// What is wrong.
         cause: String,
+        /// Whether nothing but its first character has said what format it is.
+        is_guessed: bool,
     },
     /// An operator cannot go on.
     #[error("{place}operator `{operator}`: {}{}", Printable(&cause.to_string()), advice(operator, cause))]

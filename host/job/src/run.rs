@@ -1,18 +1,17 @@
 //! Takes a job from its plan to its end: locks, recovery, sources and stores, and then the engine.
 
-use std::fs::{self, File};
+use std::collections::BTreeMap;
+use std::fs;
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::future::try_join_all;
 use weir_checkpoint::Storage;
-use weir_connectors::{FileSource, Source, StreamSource};
 use weir_operator::Operator;
-use weir_state::{Backend, Store, Task};
+use weir_state::{Backend, SavedTask, Store, Task};
 
 use crate::engine::{self, Checkpointer, Prepared, Shared, blocking};
-use crate::plan::Input;
-use crate::recovery::{self, Folders, JobState, Start, Workspace};
+use crate::recovery::{self, Folders, Start, Workspace};
 use crate::{BackendName, Environment, Error, Job, Notice, Result, Summary};
 
 const DEFAULT_ROCKSDB_MEMORY_BYTES: usize = 512 << 20;
@@ -35,50 +34,48 @@ impl Job {
         let fetched = workspace.path().join("fetched");
 
         let (start, writer) = match &storage {
-            Some(storage) => recovery::resume(&self, &environment, storage, &folders, &fetched)
-                .await
-                .map(|(start, writer)| (start, Some(writer)))?,
-            None => (recovery::start_anew(&self, &fetched).await?, None),
+            Some(storage) => {
+                let (start, writer) = recovery::resume(&self, &environment, storage, &folders, &fetched).await?;
+                (start, Some(writer))
+            }
+            None => (Start::anew(&self, &fetched).await?, None),
         };
-        if let Some(writer) = &writer {
-            folders.take_over(writer.run(), writer.attempt(), start.checkpoint(), self.flags.fresh)?;
-            writer.clean_up().await?;
-        }
-        let sources = self.inputs.iter().map(|input| open_source(input, &start.state)).collect::<Result<_>>()?;
-        let operators = self.start_operators(&environment, &start, &workspace).await?;
+        let operators = self.start_operators(&environment, &start.snapshots, &workspace).await?;
         if fetched.exists() {
             fs::remove_dir_all(&fetched).map_err(Error::at(&fetched))?;
         }
-        if let Some((from, is_savepoint)) = &start.from {
-            (environment.on_notice)(Notice::Restored {
-                checkpoint: from.id,
-                is_savepoint: *is_savepoint,
-                took: started.elapsed(),
-            });
-            for stage in self
-                .stages
-                .iter()
-                .filter(|stage| from.job.operators.get(&stage.id).is_some_and(|old| old.code_hash != stage.code_hash))
-            {
-                (environment.on_notice)(Notice::CodeChanged { operator: &stage.id });
+        // Only now that the job is sure to run is anything of an earlier attempt deleted.
+        if let Some(writer) = &writer {
+            writer.clean_up().await?;
+            folders.take_over(writer.run(), writer.attempt(), start.checkpoint(), self.flags.fresh)?;
+        }
+        self.announce(&start, &environment, started);
+
+        let settings = self.checkpoints.as_ref();
+        let checkpointer =
+            writer.zip(settings).map(|(writer, settings)| Checkpointer::new(writer, workspace.path(), settings));
+        let prepared = Prepared { sources: start.sources, operators, state: start.state, checkpointer };
+        engine::run(Shared::new(self, environment, folders), prepared).await
+    }
+
+    fn announce(&self, start: &Start, environment: &Environment, started: Instant) {
+        let tell = &environment.on_notice;
+        self.unused_checkpoints.iter().for_each(|folder| tell(Notice::UnusedCheckpoints(folder)));
+        let Some((from, is_savepoint)) = &start.from else { return };
+        tell(Notice::Restored { checkpoint: from.id, is_savepoint: *is_savepoint, took: started.elapsed() });
+        start.dropped.iter().for_each(|name| tell(Notice::Dropped(name)));
+        for stage in &self.stages {
+            if from.job.operators.get(&stage.id).is_some_and(|old| old.code_hash != stage.code_hash) {
+                tell(Notice::CodeChanged { operator: &stage.id });
             }
         }
-
-        let checkpointer = writer
-            .zip(self.checkpoints.as_ref())
-            .map(|(writer, settings)| Checkpointer::new(writer, workspace.path(), settings));
-        engine::run(
-            Shared::new(self, environment, folders),
-            Prepared { sources, operators, state: start.state, checkpointer },
-        )
-        .await
     }
 
     /// Each stage's tasks, and whether their state was restored.
     async fn start_operators(
         &self,
         environment: &Environment,
-        start: &Start,
+        snapshots: &BTreeMap<String, Vec<SavedTask>>,
         workspace: &Workspace,
     ) -> Result<Vec<(Vec<Operator>, bool)>> {
         let backend = match self.backend {
@@ -90,7 +87,7 @@ impl Job {
         backend.expect_stores(self.stages.len() * self.parallelism);
         let mut stages = Vec::new();
         for stage in &self.stages {
-            let saved = start.snapshots.get(&stage.id).cloned().map(Arc::new);
+            let saved = snapshots.get(&stage.id).cloned().map(Arc::new);
             let tasks = (0..self.parallelism).map(|index| {
                 let (blueprint, backend, clock) =
                     (stage.blueprint.clone(), backend.clone(), Arc::clone(&environment.clock));
@@ -109,17 +106,4 @@ impl Job {
         }
         Ok(stages)
     }
-}
-
-fn open_source(input: &Input, state: &JobState) -> Result<Box<dyn Source>> {
-    let Some(path) = input.path.clone() else {
-        return Ok(Box::new(StreamSource::new("standard input", || Ok(std::io::stdin()), &input.options)));
-    };
-    if !input.is_replayable {
-        let mut options = input.options.clone();
-        options.format = options.format.or_else(|| weir_connectors::FormatName::of_path(&path));
-        return Ok(Box::new(StreamSource::new(&path.display().to_string(), || File::open(path), &options)));
-    }
-    let positions: Vec<_> = state.inputs[&input.name].splits.iter().map(|split| split.position.clone()).collect();
-    Ok(Box::new(FileSource::open(&path, input.options.clone(), &positions)?))
 }

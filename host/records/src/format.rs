@@ -22,7 +22,7 @@ impl Format {
         match self {
             Self::Csv(header) if memchr(b'"', bytes).is_some() => {
                 let mut end = 0;
-                while let Some(length) = csv_record_length(&bytes[end..], header.delimiter) {
+                while let Some(length) = header.record_length(&bytes[end..], false) {
                     end += length;
                 }
                 end
@@ -54,7 +54,7 @@ impl Format {
     pub(crate) fn record_length(&self, bytes: &[u8]) -> usize {
         let length = match self {
             Self::JsonLines => memchr(b'\n', bytes).map(|newline| newline + 1),
-            Self::Csv(header) => csv_record_length(bytes, header.delimiter),
+            Self::Csv(header) => header.record_length(bytes, true),
         };
         length.unwrap_or(bytes.len())
     }
@@ -81,9 +81,13 @@ impl CsvHeader {
         candidates.max_by_key(|(header, _)| header.names.len())
     }
 
-    /// The names of the columns.
-    pub fn names(&self) -> &[String] {
-        &self.names
+    /// The length of the first record, if it is whole. A stray quote would take in the lines after it, so a record of
+    /// several lines that is malformed is only its first line.
+    fn record_length(&self, bytes: &[u8], is_complete: bool) -> Option<usize> {
+        let length = csv_record_length(bytes, self.delimiter).or(is_complete.then_some(bytes.len()))?;
+        let record = without_line_ending(&bytes[..length]);
+        let cells = || csv_cells(record, self.delimiter).try_fold(0, |count, cell| cell.map(|_| count + 1));
+        Some(memchr(b'\n', record).filter(|_| cells() != Ok(self.names.len())).map_or(length, |newline| newline + 1))
     }
 }
 

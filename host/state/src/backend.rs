@@ -59,6 +59,11 @@ impl Backend {
         self.table_bytes() + self.0.rocksdb.as_ref().map_or(0, |(_, blocks)| blocks.get_usage())
     }
 
+    /// The backend for a passing copy of some state, which must not stop a job whose state does fit.
+    pub(crate) fn unlimited_if_heap(&self) -> Self {
+        if self.0.rocksdb.is_some() { self.clone() } else { Self::heap(None) }
+    }
+
     pub(crate) fn rocksdb_parts(&self) -> Option<(&Path, &rocksdb::Cache)> {
         self.0.rocksdb.as_ref().map(|(directory, blocks)| (directory.as_path(), blocks))
     }

@@ -34,7 +34,7 @@ pub(crate) struct Header {
 
 impl Header {
     /// A cell of this header and `body`.
-    #[inline]
+    #[inline(always)]
     pub fn with_body(&self, body: &[u8]) -> EcoBytes {
         let flags = [if self.is_branch { BRANCH } else { 0 } | if self.pages.is_some() { PAGED } else { 0 }];
         let stamp = self.newest.map(|stamp| stamp.0.to_be_bytes());

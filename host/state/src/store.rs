@@ -203,6 +203,11 @@ impl Store {
         self.keep_within_memory()
     }
 
+    /// Waits for what [`Self::maintain`] has left running in the background, so that a last snapshot gains from it.
+    pub fn await_upkeep(&mut self) {
+        self.cells.disk.iter_mut().for_each(Disk::await_compaction);
+    }
+
     /// The processing time at which [`Self::maintain`] may have more to do.
     pub fn next_upkeep(&self) -> Option<Timestamp> {
         let is_compacting = self.cells.disk.as_ref().is_some_and(Disk::is_compacting);

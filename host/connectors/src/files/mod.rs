@@ -30,7 +30,7 @@ pub struct FileSource {
     /// The splits that may have something to read, in the order of their turns.
     ready: VecDeque<SplitId>,
     events: VecDeque<SourceEvent>,
-    gone: VecDeque<SplitId>,
+    gone: VecDeque<(SplitId, FilePosition)>,
     next_id: usize,
     open_files: usize,
     opened_at: Instant,
@@ -65,9 +65,11 @@ impl FileSource {
         for (file, resumes) in files.into_iter().zip(resumes) {
             source.add(file, resumes.map(|number| (SplitId(number), &saved[number])));
         }
-        let missing: Vec<_> = (0..saved.len()).map(SplitId).filter(|id| !source.readers.contains_key(id)).collect();
+        let known = source.readers.range(..SplitId(saved.len())).map(|(&id, reader)| (id, reader.position.clone()));
+        source.events.push_back(SourceEvent::Moved(known.collect()));
+        let missing = (0..).map(SplitId).zip(saved).filter(|(id, _)| !source.readers.contains_key(id));
+        source.remember_gone(missing.map(|(id, position)| (id, position.clone())).collect());
         source.announce()?;
-        missing.into_iter().for_each(|id| source.remember_gone(id));
         Ok(source)
     }
 
@@ -90,7 +92,7 @@ impl FileSource {
             let reader = &self.readers[&id];
             if !reader.is_announced {
                 let was_read = reader.position.offset > 0;
-                let is_read_whole = reader.listed.version.bytes == reader.position.offset;
+                let is_read_whole = reader.listed.version.bytes == reader.position.offset && !self.options.follow;
                 let preview = if is_read_whole { None } else { self.with_file(id, FileReader::preview)? };
                 if preview.is_none() && !(was_read && self.options.follow) {
                     continue;
@@ -155,11 +157,9 @@ impl FileSource {
         } else if self.options.follow && !reader.is_gone {
             reader.quiet_since.get_or_insert_with(Instant::now);
         } else {
-            self.readers.remove(&id);
+            let gone = self.readers.remove(&id).filter(|reader| reader.is_gone).map(|reader| (id, reader.position));
             self.events.push_back(SourceEvent::Idle(id));
-            if self.options.follow {
-                self.remember_gone(id);
-            }
+            self.remember_gone(gone.into_iter().collect());
         }
         Ok(())
     }
@@ -168,17 +168,20 @@ impl FileSource {
     fn list_again(&mut self) -> Result<()> {
         let started = Instant::now();
         let mut known: HashMap<_, _> = self.readers.iter().map(|(&id, reader)| (reader.listed.identity, id)).collect();
-        let mut changed = Vec::new();
+        let (mut changed, mut unknown) = (Vec::new(), Vec::new());
         for file in listing::list(&self.root)? {
             let Some(id) = known.remove(&file.identity) else {
-                self.add(file, None);
+                unknown.push(file);
                 continue;
             };
             let reader = self.readers.get_mut(&id).expect("a known file has a reader");
             changed.extend((file.version != reader.listed.version || file.path != reader.listed.path).then_some(id));
             reader.is_gone = false;
-            reader.relist(file);
+            if reader.relist(file) {
+                self.events.push_back(SourceEvent::Moved(vec![(id, reader.position.clone())]));
+            }
         }
+        self.take_in(unknown, known.values().copied().collect())?;
         for (&id, reader) in self.readers.iter_mut().filter(|(_, reader)| known.contains_key(&reader.listed.identity)) {
             reader.is_gone = true;
             changed.push(id);
@@ -186,7 +189,9 @@ impl FileSource {
         changed.retain(|id| !self.ready.contains(id));
         self.ready.extend(changed);
         self.announce()?;
-        self.readers.retain(|_, reader| reader.is_announced || !reader.is_gone);
+        for (_, unread) in self.readers.extract_if(.., |_, reader| reader.is_gone && !reader.is_announced) {
+            self.open_files -= usize::from(unread.file.is_some());
+        }
         // Only a file that was just seen not to have grown is idle, so backpressure makes none idle.
         for (&id, reader) in self.readers.iter_mut().filter(|(id, _)| !self.ready.contains(id)) {
             let is_overdue =
@@ -202,11 +207,38 @@ impl FileSource {
         Ok(())
     }
 
-    fn remember_gone(&mut self, id: SplitId) {
-        self.gone.push_back(id);
-        if self.gone.len() > MOST_GONE_FILES {
-            self.events.extend(self.gone.pop_front().map(SourceEvent::Forgotten));
+    /// Adds files of unknown identity. One may be a file that has come back, or a longer copy that has replaced one of
+    /// the `vanished`; the rules are those of a resume.
+    fn take_in(&mut self, files: Vec<Listed>, vanished: Vec<SplitId>) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
         }
+        // One that is open and has only been moved away is still read to its end.
+        let replaced = vanished
+            .into_iter()
+            .map(|id| (id, &self.readers[&id]))
+            .filter(|(_, reader)| reader.position.offset > 0 && !reader.is_linked());
+        let replaced = replaced.map(|(id, reader)| (id, FilePosition { has_more: false, ..reader.position.clone() }));
+        let (ids, positions): (Vec<_>, Vec<_>) = self.gone.iter().cloned().chain(replaced).unzip();
+        let resumes = position::match_files(&files, &positions)?;
+        for (file, resumes) in files.into_iter().zip(resumes) {
+            if let Some(number) = resumes {
+                self.gone.retain(|gone| gone.0 != ids[number]);
+                self.ready.retain(|&ready| ready != ids[number]);
+                self.open_files -= usize::from(self.readers.remove(&ids[number]).is_some_and(|old| old.file.is_some()));
+                self.events.push_back(SourceEvent::Moved(vec![(ids[number], positions[number].moved_to(&file))]));
+            }
+            self.add(file, resumes.map(|number| (ids[number], &positions[number])));
+        }
+        Ok(())
+    }
+
+    fn remember_gone(&mut self, mut files: Vec<(SplitId, FilePosition)>) {
+        files.iter_mut().for_each(|(_, position)| position.is_gone = true);
+        self.gone.extend(files.iter().cloned());
+        self.events.extend(Some(files).filter(|files| !files.is_empty()).map(SourceEvent::Moved));
+        let too_many = self.gone.len().saturating_sub(MOST_GONE_FILES);
+        self.events.extend(self.gone.drain(..too_many).map(|(id, _)| SourceEvent::Forgotten(id)));
     }
 }
 

@@ -30,6 +30,8 @@ pub struct FilePosition {
     pub(crate) is_unterminated: bool,
     /// Whether the file was known to go on.
     pub(crate) has_more: bool,
+    /// Whether the file has been seen to have left the input, so that its path is free for another.
+    pub(crate) is_gone: bool,
 }
 
 pub(crate) fn absolute(path: &Path) -> String {
@@ -49,6 +51,7 @@ impl FilePosition {
             checksum: 0,
             is_unterminated: false,
             has_more: false,
+            is_gone: false,
         }
     }
 
@@ -95,16 +98,17 @@ pub(crate) fn match_files(files: &[Listed], saved: &[FilePosition]) -> Result<Ve
     for (position, _) in saved.iter().zip(&matching.is_found).filter(|(_, is_found)| !**is_found) {
         let successor = by_path
             .get(&position.path)
+            .filter(|_| !position.is_gone)
             .or_else(|| by_identity.get(&position.identity).filter(|_| position.identity.is_certain()));
         let (path, change) = match successor {
-            Some(file) if file.identity != position.identity && !position.has_more && was_moved_aside(position) => {
-                continue;
-            }
+            Some(file) if file.identity != position.identity && was_moved_aside(position) => continue,
             Some(file) if file.version.bytes < position.offset => {
                 (file.path.clone(), "has been truncated since it was read")
             }
             Some(file) => (file.path.clone(), "has been rewritten since it was read"),
-            None if position.has_more => (PathBuf::from(&position.path), "is missing, and was only partly read"),
+            None if position.has_more && !position.is_gone => {
+                (PathBuf::from(&position.path), "is missing, and was only partly read")
+            }
             None => continue,
         };
         return Err(Error::FileChanged { path, change });

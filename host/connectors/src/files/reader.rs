@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 
 use tokio::time::Instant;
@@ -49,13 +49,20 @@ impl FileReader {
         Arc::clone(&self.framer.name)
     }
 
-    /// Notes how the file is listed now.
-    pub fn relist(&mut self, listed: Listed) {
-        if listed.path != self.listed.path {
+    /// Notes how the file is listed now, and says whether it has been renamed.
+    pub fn relist(&mut self, listed: Listed) -> bool {
+        let is_renamed = listed.path != self.listed.path;
+        if is_renamed {
             self.framer.name = listed.path.to_string_lossy().into();
             (self.position.path, self.position.name) = (absolute(&listed.path), listed.name.clone());
         }
         self.listed = listed;
+        is_renamed
+    }
+
+    /// Whether the file is open and still has a name somewhere, so that it has been moved and not removed.
+    pub fn is_linked(&self) -> bool {
+        self.file.as_ref().and_then(|file| file.metadata().ok()).is_some_and(|metadata| metadata.nlink() > 0)
     }
 
     /// Opens the file, and says whether it is still at its path.
@@ -99,6 +106,12 @@ impl FileReader {
     /// Checks that the file still joins up with what has been read, and finds the format of one that resumes.
     fn prepare(&mut self) -> Result<()> {
         let changed = |change| Err(Error::FileChanged { path: self.listed.path.clone(), change });
+        if self.tail.is_empty() {
+            let length = self.position.offset.min(TAIL_BYTES as u64) as usize;
+            // What a truncated file lacks is padded, and the check below then finds it too short.
+            self.tail = self.read_at(self.position.offset - length as u64, length)?;
+            self.tail.resize(length, 0);
+        }
         let around = self.read_at(self.position.offset - self.tail.len() as u64, self.tail.len() + 1)?;
         match around.strip_prefix(&self.tail[..]) {
             None if around.len() < self.tail.len() => return changed("has been truncated while it was being read"),

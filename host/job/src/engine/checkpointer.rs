@@ -33,9 +33,9 @@ impl Checkpointer {
         self.next_due
     }
 
-    pub(super) fn barrier(&self, tasks: usize) -> (Barrier, mpsc::Receiver<TaskReport>) {
+    pub(super) fn barrier(&self, tasks: usize, is_at_end: bool) -> (Barrier, mpsc::Receiver<TaskReport>) {
         let (reports, receiver) = mpsc::channel(tasks);
-        (Barrier { id: self.writer.next_id(), directory: Arc::clone(&self.directory), reports }, receiver)
+        (Barrier { id: self.writer.next_id(), directory: Arc::clone(&self.directory), is_at_end, reports }, receiver)
     }
 
     /// Completes the checkpoint whose barrier has been sent, and commits its output.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
-use weir_connectors::{Chunk, NewSplit, Source, SourceEvent, SplitId};
+use weir_connectors::{Chunk, FilePosition, FormatName, NewSplit, Source, SourceEvent, SplitId};
 use weir_records::{BadRecord, Decoded, Timestamp};
 
 use super::exchange::{Records, Routes};
@@ -21,6 +21,7 @@ pub(super) enum Event {
     Found(Vec<(SplitId, Arc<str>, Timestamp)>),
     Records(Box<DecodedChunk>),
     Idle(SplitId),
+    Moved(Vec<(SplitId, FilePosition)>),
     Forgotten(SplitId),
     CaughtUp,
     Ended,
@@ -85,10 +86,13 @@ fn decode_event(shared: &Shared, input: usize, event: SourceEvent) -> Result<Eve
         SourceEvent::Found(splits) => Event::Found(
             splits
                 .into_iter()
+                // A file that has only a header holds nothing back.
+                .filter(|split| split.preview.as_ref().is_none_or(|preview| !preview.records().is_empty()))
                 .map(|split| (split.id, Arc::clone(&split.name), first_watermark(shared, input, &split)))
                 .collect(),
         ),
         SourceEvent::Idle(split) => Event::Idle(split),
+        SourceEvent::Moved(positions) => Event::Moved(positions),
         SourceEvent::Forgotten(split) => Event::Forgotten(split),
         SourceEvent::CaughtUp => Event::CaughtUp,
     })
@@ -106,7 +110,8 @@ fn first_watermark(shared: &Shared, input: usize, split: &NewSplit) -> Timestamp
 
 fn decode(shared: &Shared, input: usize, chunk: &Chunk) -> Result<Decoded> {
     let plan = &shared.job.inputs[input];
-    let unreadable = |cause| Error::Unreadable { split: chunk.split_name.to_string(), cause };
+    let is_guessed = plan.options.format.or(FormatName::of_path((*chunk.split_name).as_ref())).is_none();
+    let unreadable = |cause| Error::Unreadable { split: chunk.split_name.to_string(), cause, is_guessed };
     let mut decoded = plan.decoder.decode(&chunk.format, chunk.records()).map_err(unreadable)?;
     if let Some(EventTime { field, max_future: Some(max_future), .. }) = &plan.time {
         let latest = (shared.environment.clock)().plus(*max_future);

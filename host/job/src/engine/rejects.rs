@@ -14,6 +14,8 @@ use crate::{BadRecord, Error, Result};
 
 /// The job stops when more than half of this many records in a row are bad.
 const RECENT_RECORDS: usize = 1000;
+/// Before there have been that many, it takes this many bad ones.
+const FEWEST_BAD: usize = 100;
 
 /// One task's bad records.
 pub(super) struct Rejects {
@@ -62,7 +64,7 @@ impl Rejects {
         self.seen += 1;
         self.recent.push_back(self.seen);
         while self.recent.pop_front_if(|&mut earliest| earliest + RECENT_RECORDS as u64 <= self.seen).is_some() {}
-        if self.recent.len() > RECENT_RECORDS / 2 {
+        if self.recent.len() >= FEWEST_BAD && 2 * self.recent.len() as u64 > self.seen.min(RECENT_RECORDS as u64) {
             return Err(Error::MostlyBad(Box::new(bad)));
         }
         let letter = DeadLetter {

@@ -18,6 +18,7 @@ use super::rejects::Rejects;
 use super::step::{Action, LineFinder, SourceRecords, Step};
 use super::watermarks::{self, Splits};
 use super::{Shared, joined};
+use crate::plan::Input;
 use crate::recovery::{self, JobState};
 use crate::{BadRecord, Error, Notice, Result};
 
@@ -42,7 +43,8 @@ pub(super) struct Sequencer {
     checkpointer: Option<Checkpointer>,
     checkpointing: JoinSet<Result<Checkpointer>>,
     has_changed: bool,
-    reported_laggard: Option<Arc<str>>,
+    /// For each input, the split that the user was last told of.
+    reported_laggards: Vec<Option<Arc<str>>>,
 }
 
 impl Sequencer {
@@ -65,7 +67,7 @@ impl Sequencer {
             watermarks: vec![Timestamp::MIN; job.stages.len()],
             checkpointing: JoinSet::new(),
             has_changed: false,
-            reported_laggard: None,
+            reported_laggards: vec![None; job.inputs.len()],
             shared,
             feeds,
             tasks,
@@ -80,6 +82,7 @@ impl Sequencer {
         self.send(None, Action::Start).await?;
         let shared = Arc::clone(&self.shared);
         let mut was_stopped = false;
+        let mut look_at = shared.job.inputs.iter().any(can_be_held_back).then(|| Instant::now() + PATIENCE);
         while !was_stopped && !self.splits.iter().all(Splits::has_ended) {
             let checkpoint_at = self.checkpointer.as_ref().filter(|_| self.has_changed).map(Checkpointer::next_due);
             let wake_at = self.wake_at();
@@ -87,8 +90,14 @@ impl Sequencer {
                 biased;
                 () = shared.environment.stop.notified() => was_stopped = true,
                 Some(done) = self.checkpointing.join_next() => self.checkpointer = Some(joined(done)?),
-                () = reach(checkpoint_at) => self.start_checkpoint().await?,
-                (input, event) = next_event(&mut self.feeds, &self.turns, &self.loading, &self.splits, &shared) => self.handle(input, event?).await?,
+                () = reach(look_at) => {
+                    self.report_silent_splits();
+                    look_at = Some(Instant::now() + PATIENCE / 4);
+                }
+                () = reach(checkpoint_at) => self.start_checkpoint(false).await?,
+                (input, event) = next_event(&mut self.feeds, &self.turns, &self.loading, &self.splits, &shared) => {
+                    self.handle(input, event?).await?;
+                }
                 () = shared.alarm.moved.notified() => {}
                 () = reach(wake_at) => {
                     if shared.alarm.earliest() <= (shared.environment.clock)() {
@@ -104,7 +113,7 @@ impl Sequencer {
             self.send(None, Action::Finish).await?;
         }
         self.await_checkpoint().await?;
-        self.start_checkpoint().await?;
+        self.start_checkpoint(!was_stopped).await?;
         self.await_checkpoint().await?;
         Ok(was_stopped)
     }
@@ -125,6 +134,7 @@ impl Sequencer {
             Event::Records(chunk) => return self.send_records(input, *chunk).await,
             Event::Found(splits) => self.splits[input].found(splits),
             Event::Idle(split) => self.splits[input].set_idle(split),
+            Event::Moved(positions) => self.splits[input].moved(positions),
             Event::Forgotten(split) => self.splits[input].forget(split),
             Event::Ended => self.splits[input].end(),
             Event::CaughtUp => {}
@@ -140,7 +150,7 @@ impl Sequencer {
         let rows = source.offsets.len();
         if rows > 0 {
             if self.state.is_sealed {
-                return Err(recovery::sealed(&source.chunk.split_name));
+                return Err(recovery::sealed(&source.chunk.split_name, &self.shared.job));
             }
             self.state.has_drained = false;
         }
@@ -187,16 +197,20 @@ impl Sequencer {
             .progress
             .watermark
             .store(timed.map(|(_, watermark)| watermark.0).min().unwrap_or(i64::MIN), Relaxed);
-
-        let plan = &job.inputs[input];
-        let since =
-            Instant::now().checked_sub(PATIENCE).filter(|_| plan.options.follow && plan.options.idle_timeout.is_none());
-        if let Some(split) = since.and_then(|since| self.splits[input].silent_laggard(since))
-            && self.reported_laggard.replace(Arc::clone(&split)).as_ref() != Some(&split)
-        {
-            (environment.on_notice)(Notice::HeldBack { split: &split, input: &plan.name });
-        }
         has_moved
+    }
+
+    fn report_silent_splits(&mut self) {
+        let since = Instant::now() - PATIENCE;
+        for ((plan, splits), reported) in
+            self.shared.job.inputs.iter().zip(&self.splits).zip(&mut self.reported_laggards)
+        {
+            if let Some(split) = splits.silent_laggard(since).filter(|_| can_be_held_back(plan))
+                && reported.replace(Arc::clone(&split)).as_ref() != Some(&split)
+            {
+                (self.shared.environment.on_notice)(Notice::HeldBack { split: &split, input: &plan.name });
+            }
+        }
     }
 
     async fn send(&mut self, records: Option<SourceRecords>, action: Action) -> Result<()> {
@@ -209,12 +223,12 @@ impl Sequencer {
         Ok(())
     }
 
-    async fn start_checkpoint(&mut self) -> Result<()> {
+    async fn start_checkpoint(&mut self, is_at_end: bool) -> Result<()> {
         let Some(checkpointer) = self.checkpointer.take() else { return Ok(()) };
         for (input, splits) in self.shared.job.inputs.iter().zip(&self.splits) {
             self.state.inputs.get_mut(&input.name).expect("the state has every input").splits = splits.to_saved();
         }
-        let (barrier, reports) = checkpointer.barrier(self.tasks.len());
+        let (barrier, reports) = checkpointer.barrier(self.tasks.len(), is_at_end);
         let dead_letters = self.rejects.seal(barrier.id);
         self.send(None, Action::Checkpoint(barrier)).await?;
         self.checkpointing.spawn(checkpointer.write(
@@ -232,6 +246,10 @@ impl Sequencer {
         }
         Ok(())
     }
+}
+
+fn can_be_held_back(input: &Input) -> bool {
+    input.options.follow && input.options.idle_timeout.is_none() && input.time.is_some()
 }
 
 async fn reach(deadline: Option<Instant>) {

@@ -63,6 +63,8 @@ pub(super) struct Barrier {
     pub id: u64,
     /// Where snapshots make their folders.
     pub directory: Arc<PathBuf>,
+    /// Whether the input has ended, so that no record waits while the stores finish their upkeep.
+    pub is_at_end: bool,
     /// It has room for every task's report.
     pub reports: mpsc::Sender<TaskReport>,
 }

@@ -183,34 +183,42 @@ impl Task {
                     self.report_log();
                     self.rejects.reject(bad).await?;
                 }
+                _ if self.plan().late == LatePolicy::Fail => {
+                    self.reject_late(step, &batch, provenance, handled, &late).await?
+                }
                 _ => self.rejects.pass(handled.len()),
             }
-            self.handle_late(step, &batch, provenance, &late).await?;
+            self.write_late(batch.input, provenance, &late).await?;
             self.deliver(emitted, Some((provenance, handled.last().copied()))).await?;
         }
     }
 
-    async fn handle_late(
+    /// Treats the late ones among the handled rows as bad records.
+    async fn reject_late(
         &mut self,
         step: &Step,
         batch: &Batch<'_>,
         provenance: Provenance<'_>,
-        rows: &[u32],
+        mut handled: &[u32],
+        late: &[u32],
     ) -> Result<()> {
-        self.shared.environment.progress.late.fetch_add(rows.len() as u64, Relaxed);
-        if self.plan().late == LatePolicy::Fail {
-            for &row in rows {
-                let watermark =
-                    batch.watermarks.get(row as usize).copied().into_iter().fold(self.operator.watermark(), Ord::max);
-                let cause = format!(
-                    "its time, {}, is too late for its window: the watermark was at {watermark}",
-                    batch.times[row as usize]
-                );
-                let bad =
-                    BadRecord { help: BadRecord::LATE, ..self.bad_record(step, batch.input, provenance, row, cause) };
-                self.rejects.reject(bad).await?;
-            }
+        for &row in late {
+            let good = handled.iter().take_while(|&&other| other != row).count();
+            self.rejects.pass(good);
+            handled = &handled[good + 1..];
+            let (time, own) = (batch.times[row as usize], batch.watermarks.get(row as usize).copied());
+            let watermark = own.into_iter().fold(self.operator.watermark(), Ord::max);
+            let cause = format!("its time, {time}, is too late for its window: the watermark was at {watermark}");
+            let bad = self.bad_record(step, batch.input, provenance, row, cause);
+            self.rejects.reject(BadRecord { help: BadRecord::LATE, ..bad }).await?;
         }
+        self.rejects.pass(handled.len());
+        Ok(())
+    }
+
+    /// Counts late rows, and writes them to the late output if there is one.
+    async fn write_late(&mut self, input: usize, provenance: Provenance<'_>, rows: &[u32]) -> Result<()> {
+        self.shared.environment.progress.late.fetch_add(rows.len() as u64, Relaxed);
         let Some(sink) =
             self.sinks.iter().position(|sink| matches!(sink.from, Stream::Late(_))).filter(|_| !rows.is_empty())
         else {
@@ -218,7 +226,7 @@ impl Task {
         };
         self.buffer.clear();
         for &row in rows {
-            let record = self.record(batch.input, provenance, row);
+            let record = self.record(input, provenance, row);
             let json = match provenance {
                 Provenance::Source(source) => source.chunk.format.to_json(&record),
                 Provenance::Upstream(..) => record[..].into(),
@@ -284,6 +292,9 @@ impl Task {
     }
 
     fn checkpoint(&mut self, barrier: &Barrier) {
+        if barrier.is_at_end {
+            self.operator.store_mut().await_upkeep();
+        }
         let started = Instant::now();
         let snapshot = self
             .operator

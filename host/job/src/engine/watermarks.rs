@@ -17,6 +17,12 @@ struct Split {
     last_read: Instant,
 }
 
+impl Split {
+    fn new() -> Self {
+        Self { name: None, position: None, watermark: Timestamp::MIN, last_read: Instant::now() }
+    }
+}
+
 /// The splits of one input.
 pub(super) struct Splits {
     splits: BTreeMap<SplitId, Split>,
@@ -43,10 +49,9 @@ impl Splits {
     /// Saved splits are idle until the source finds more to read in them.
     pub fn new(saved: &[SplitState], is_bounded: bool) -> Self {
         let split = |saved: &SplitState| Split {
-            name: None,
             position: Some(saved.position.clone()),
             watermark: saved.watermark,
-            last_read: Instant::now(),
+            ..Split::new()
         };
         Self {
             splits: (0..).map(SplitId).zip(saved.iter().map(split)).collect(),
@@ -61,12 +66,7 @@ impl Splits {
     pub fn found(&mut self, splits: Vec<(SplitId, Arc<str>, Timestamp)>) {
         self.is_known = true;
         for (id, name, first) in splits {
-            let split = self.splits.entry(id).or_insert(Split {
-                name: None,
-                position: None,
-                watermark: Timestamp::MIN,
-                last_read: Instant::now(),
-            });
+            let split = self.splits.entry(id).or_insert_with(Split::new);
             split.name = Some(name);
             if split.watermark == Timestamp::MIN {
                 split.watermark = first;
@@ -77,13 +77,19 @@ impl Splits {
 
     /// Notes a chunk that leaves `watermark`, and gives the split's watermark before it.
     pub fn read(&mut self, id: SplitId, position: Option<FilePosition>, watermark: Timestamp) -> Timestamp {
-        let split = self.splits.get_mut(&id).expect("a split is found before it is read");
+        let split = self.splits.entry(id).or_insert_with(Split::new);
         let before = split.watermark;
         self.active.remove(&(before, id));
         (split.position, split.watermark, split.last_read) = (position, before.max(watermark), Instant::now());
         self.active.insert((split.watermark, id));
         self.highest = self.highest.max(split.watermark);
         before
+    }
+
+    pub fn moved(&mut self, positions: Vec<(SplitId, FilePosition)>) {
+        for (id, position) in positions {
+            self.splits.entry(id).and_modify(|split| split.position = Some(position));
+        }
     }
 
     pub fn set_idle(&mut self, id: SplitId) {

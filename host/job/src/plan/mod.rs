@@ -26,6 +26,8 @@ pub struct Job {
     pub(crate) outputs: Vec<Output>,
     pub(crate) dead_letters: Option<PathBuf>,
     pub(crate) checkpoints: Option<Checkpoints>,
+    /// The folder beside the job file, if it has checkpoints that this run will not use.
+    pub(crate) unused_checkpoints: Option<PathBuf>,
     pub(crate) parallelism: usize,
     pub(crate) batch_rows: usize,
     pub(crate) backend: BackendName,
@@ -128,6 +130,8 @@ impl Job {
 
         let first_folder = outputs.iter().find_map(|output| output.folder.as_deref()).or(dead_letters.as_deref());
         let checkpoints = checkpoints(file, &flags, first_folder)?;
+        let unused_checkpoints =
+            Some(file.resolve(".weir".as_ref())).filter(|folder| checkpoints.is_none() && folder.exists());
         let (backend, state_memory) = (
             flags.backend.unwrap_or(file.job.backend),
             flags.state_memory.or(file.job.state_memory.map(|size| size.0.0)),
@@ -138,6 +142,7 @@ impl Job {
             outputs,
             dead_letters,
             checkpoints,
+            unused_checkpoints,
             parallelism,
             batch_rows,
             backend,

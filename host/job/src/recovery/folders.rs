@@ -141,7 +141,9 @@ fn is_same(a: &Path, b: &Path) -> bool {
 }
 
 fn commit(folder: &OutputFolder, name: &str, saved: &OutputState, checkpoint: &Manifest<JobState>) -> Result<()> {
-    let owner = FolderOwner { run: checkpoint.run.clone(), output: name.to_owned(), committed: checkpoint.id };
+    // Going back to an earlier checkpoint does not make the later output any less committed.
+    let committed = folder.owner()?.map_or(0, |owner| owner.committed).max(checkpoint.id);
+    let owner = FolderOwner { run: checkpoint.run.clone(), output: name.to_owned(), committed };
     Ok(folder.commit(&owner, &saved.pending)?)
 }
 

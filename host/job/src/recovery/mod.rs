@@ -1,6 +1,7 @@
 //! Finds what a job goes on from, and refuses whatever would repeat or lose output.
 
 mod folders;
+mod sources;
 mod state;
 mod workspace;
 
@@ -11,6 +12,7 @@ pub(crate) use folders::{DEAD_LETTERS, Folders};
 pub use state::JobState;
 pub(crate) use state::SplitState;
 use weir_checkpoint::{CheckpointWriter, History, Manifest, Storage};
+use weir_connectors::Source;
 use weir_state::SavedTask;
 pub(crate) use workspace::Workspace;
 
@@ -19,13 +21,54 @@ use crate::{Environment, Error, Job, Notice, Result};
 /// What a job starts from.
 pub(crate) struct Start {
     pub state: JobState,
+    /// One for each input, at its saved positions.
+    pub sources: Vec<Box<dyn Source>>,
     /// The snapshots of each operator that has any, in local folders.
     pub snapshots: BTreeMap<String, Vec<SavedTask>>,
+    /// The saved parts that the job no longer fits.
+    pub dropped: Vec<String>,
     /// The checkpoint or the savepoint, and whether it is a savepoint.
     pub from: Option<(Manifest<JobState>, bool)>,
 }
 
 impl Start {
+    /// What a job with no checkpoint starts from: a savepoint, or nothing.
+    pub async fn anew(job: &Job, scratch: &Path) -> Result<Self> {
+        let Some(location) = &job.flags.from_savepoint else {
+            let (state, (snapshots, dropped, from)) = (JobState::of(job), Default::default());
+            return Ok(Self { sources: sources::open(job, &state)?, state, snapshots, dropped, from });
+        };
+        let storage = Storage::open_existing(location)?;
+        let savepoint: Manifest<JobState> = weir_checkpoint::read_savepoint(&storage).await?;
+        let mut start = Self::fetch(job, &storage, &savepoint, true, scratch).await?;
+        start.state.savepoint = Some((savepoint.run, savepoint.id));
+        Ok(start)
+    }
+
+    async fn fetch(
+        job: &Job,
+        storage: &Storage,
+        from: &Manifest<JobState>,
+        is_savepoint: bool,
+        scratch: &Path,
+    ) -> Result<Self> {
+        let (state, dropped) = JobState::resuming(job, from)?;
+        let (mut snapshots, scratch) = (BTreeMap::new(), scratch.join(from.id.to_string()));
+        for stage in job.stages.iter().filter(|stage| !dropped.contains(&stage.id)) {
+            if let Some(tasks) = from.operators.get(&stage.id) {
+                snapshots
+                    .insert(stage.id.clone(), storage.fetch(tasks, &scratch.join(&stage.id), !is_savepoint).await?);
+            }
+        }
+        Ok(Self {
+            sources: sources::open(job, &state)?,
+            state,
+            snapshots,
+            dropped,
+            from: Some((from.clone(), is_savepoint)),
+        })
+    }
+
     /// The checkpoint, if the job resumes from one of its own.
     pub fn checkpoint(&self) -> Option<&Manifest<JobState>> {
         self.from.as_ref().filter(|(_, is_savepoint)| !is_savepoint).map(|(manifest, _)| manifest)
@@ -33,32 +76,20 @@ impl Start {
 }
 
 /// The refusal of new input after a drain that fired timers.
-pub(crate) fn sealed(what: &str) -> Error {
-    Error::Refused(format!(
-        "{what} has new records, but the last run drained its input and closed its timers and windows, so they would \
-         give a second, partial result\n  help: start over with --fresh, and use --no-drain on every run but the last"
-    ))
-}
-
-/// What a job with no checkpoint starts from: a savepoint, or nothing.
-pub(crate) async fn start_anew(job: &Job, scratch: &Path) -> Result<Start> {
-    let Some(location) = &job.flags.from_savepoint else {
-        return Ok(Start { state: JobState::of(job), snapshots: BTreeMap::new(), from: None });
+pub(crate) fn sealed(what: &str, job: &Job) -> Error {
+    let (whose, help) = match job.flags.from_savepoint {
+        Some(_) => ("the savepoint's run", "take the savepoint of a run that was stopped, or had --no-drain"),
+        None => ("the last run", "start over with --fresh, and use --no-drain on every run but the last"),
     };
-    let storage = Storage::open_existing(location)?;
-    let savepoint: Manifest<JobState> = weir_checkpoint::read_savepoint(&storage).await?;
-    let state =
-        JobState { savepoint: Some((savepoint.run.clone(), savepoint.id)), ..JobState::resuming(job, &savepoint)? };
-    Ok(Start {
-        state,
-        snapshots: fetch(job, &storage, &savepoint, scratch, false).await?,
-        from: Some((savepoint, true)),
-    })
+    Error::Refused(format!(
+        "{what} has new records, but {whose} drained its input and closed its timers and windows, so they would give \
+         a second, partial result\n  help: {help}"
+    ))
 }
 
 /// Claims the storage, and fetches the newest checkpoint that is whole and that repeats no output.
 ///
-/// Whatever can be refused from the manifests alone is refused before the claim, which would stop a running job.
+/// A claim stops a running job and, with `--fresh`, gives up the last run. So all that can be refused before it is.
 pub(crate) async fn resume(
     job: &Job,
     environment: &Environment,
@@ -71,79 +102,58 @@ pub(crate) async fn resume(
     if flags.fresh {
         history.start_over();
     }
-    let chosen = flags.from_checkpoint.map(|id| {
-        let position =
-            history.checkpoints.iter().position(|found| found.as_ref().is_ok_and(|manifest| manifest.id == id));
-        position.ok_or_else(|| {
-            Error::Refused(format!("{location} has no checkpoint {id}; `weir checkpoints {location}` lists them"))
-        })
-    });
-    let candidates = &history.checkpoints[chosen.transpose()?.unwrap_or(0)..];
+    let candidates = &history.checkpoints[position_of(&history, flags.from_checkpoint, location)?..];
     let newest = candidates.iter().flatten().next();
     let committed = if flags.fresh { 0 } else { folders.check(history.run.as_deref(), newest, location)? };
+    // Going back is safe only if the input can be read again, and no row since has been seen.
+    let is_replayable = job.inputs.iter().all(|input| input.is_replayable) && !job.writes_to_stdout();
+    let keep = job.checkpoints.as_ref().map_or(1, |settings| settings.keep);
+    let claim = || CheckpointWriter::claim(storage.clone(), &history, keep);
+
+    let (mut damage, mut fallback) = (None, None);
+    let mut note = |error: &weir_checkpoint::Error| {
+        (environment.on_notice)(Notice::SkippedDamage(error));
+        damage.get_or_insert_with(|| format!("the last checkpoint is damaged: {error}"));
+    };
     if let Some(newest) = newest {
         check_savepoint(job, newest, location).await?;
         JobState::resuming(job, newest)?;
-    }
-
-    let keep = job.checkpoints.as_ref().map_or(1, |settings| settings.keep);
-    let mut writer = CheckpointWriter::claim(storage.clone(), &history, keep).await?;
-    // Going back is safe only if the input can be read again, and no row since has been seen.
-    let is_replayable = job.inputs.iter().all(|input| input.is_replayable) && !job.writes_to_stdout();
-    let mut damage: Option<String> = None;
-    for (position, candidate) in candidates.iter().enumerate() {
-        let fetched = match candidate {
-            Ok(manifest)
-                if flags.from_checkpoint != Some(manifest.id)
-                    && (manifest.id < committed || position > 0 && !is_replayable) =>
-            {
-                let problem = damage.unwrap_or_else(|| {
-                    format!("the output has files of checkpoint {committed}, which {location} lacks")
-                });
-                let help = format!(
-                    "go back to checkpoint {0} with --from-checkpoint {0}, which may repeat output",
-                    manifest.id
-                );
-                return Err(Error::Refused(format!("{problem}\n  help: {help}, or start over with --fresh")));
+        let mut writer = claim().await?;
+        for (position, candidate) in candidates.iter().enumerate() {
+            let Ok(manifest) = candidate.as_ref().inspect_err(|error| note(error)) else { continue };
+            let is_chosen = flags.from_checkpoint == Some(manifest.id);
+            if !is_chosen && (manifest.id < committed || position > 0 && !is_replayable) {
+                fallback = Some(manifest.id);
+                break;
             }
-            Ok(manifest) => fetch(job, storage, manifest, &scratch.join(manifest.id.to_string()), true)
-                .await
-                .map(|files| (manifest, files)),
-            Err(error) => {
-                note_damage(environment, error, &mut damage);
-                continue;
+            match Start::fetch(job, storage, manifest, false, scratch).await {
+                Err(Error::Checkpoint(error @ weir_checkpoint::Error::Damaged { .. })) if !is_chosen => note(&error),
+                Err(error) => return Err(error),
+                Ok(start) => {
+                    writer.resume_from(manifest, &history);
+                    return Ok((start, writer));
+                }
             }
-        };
-        match fetched {
-            Ok((manifest, snapshots)) => {
-                writer.resume_from(manifest, &history);
-                let start = Start {
-                    state: JobState::resuming(job, manifest)?,
-                    snapshots,
-                    from: Some((manifest.clone(), false)),
-                };
-                return Ok((start, writer));
-            }
-            Err(error @ weir_checkpoint::Error::Damaged { .. }) if flags.from_checkpoint.is_none() => {
-                note_damage(environment, &error, &mut damage)
-            }
-            Err(error) => return Err(error.into()),
+        }
+    } else {
+        candidates.iter().filter_map(|candidate| candidate.as_ref().err()).for_each(note);
+        if committed == 0 && (is_replayable || candidates.is_empty()) {
+            return Ok((Start::anew(job, scratch).await?, claim().await?));
         }
     }
-    // With every checkpoint damaged, the first may not have been the start, as older ones are deleted.
-    if committed > 0 || damage.is_some() && (!is_replayable || newest.is_some()) {
-        let problem =
-            damage.unwrap_or_else(|| format!("the output has committed files, but {location} has no checkpoint"));
-        return Err(Error::Refused(format!(
-            "{problem}\n  help: there is no whole checkpoint to go back to; start over with --fresh"
-        )));
-    }
-    Ok((start_anew(job, scratch).await?, writer))
+    let problem =
+        damage.unwrap_or_else(|| format!("the output has files of checkpoint {committed}, which {location} lacks"));
+    let other_way = fallback.map(|id| format!("go back with --from-checkpoint {id}, which may repeat output, or "));
+    Err(Error::Refused(format!("{problem}\n  help: {}start over with --fresh", other_way.unwrap_or_default())))
 }
 
-fn note_damage(environment: &Environment, error: &weir_checkpoint::Error, first: &mut Option<String>) {
-    (environment.on_notice)(Notice::SkippedDamage(error));
-    first.get_or_insert_with(|| format!("the last checkpoint is damaged: {error}"));
+/// Where the chosen checkpoint is in the history, or else the newest.
+fn position_of(history: &History<JobState>, chosen: Option<u64>, location: &str) -> Result<usize> {
+    let Some(id) = chosen else { return Ok(0) };
+    let position = history.checkpoints.iter().position(|found| found.as_ref().is_ok_and(|manifest| manifest.id == id));
+    position.ok_or_else(|| {
+        Error::Refused(format!("{location} has no checkpoint {id}; `weir checkpoints {location}` lists them"))
+    })
 }
 
 /// A job that was started from a savepoint may be started again with the same command, and then resumes.
@@ -159,42 +169,18 @@ async fn check_savepoint(job: &Job, newest: &Manifest<JobState>, location: &str)
     )))
 }
 
-async fn fetch(
-    job: &Job,
-    storage: &Storage,
-    manifest: &Manifest<JobState>,
-    scratch: &Path,
-    may_share_files: bool,
-) -> weir_checkpoint::Result<BTreeMap<String, Vec<SavedTask>>> {
-    let mut snapshots = BTreeMap::new();
-    for stage in job.stages.iter().filter(|stage| !job.flags.drop_state.contains(&stage.id)) {
-        let Some(tasks) = manifest.operators.get(&stage.id) else { continue };
-        let mut fetched = storage.fetch(tasks, &scratch.join(&stage.id), may_share_files).await?;
-        for task in &mut fetched {
-            let declared = task.saved.states.len();
-            task.saved.states.retain(|state| !job.flags.drop_state.contains(&format!("{}.{}", stage.id, state.name)));
-            task.may_share_files &= task.saved.states.len() == declared;
-        }
-        snapshots.insert(stage.id.clone(), fetched);
-    }
-    Ok(snapshots)
-}
-
 /// Writes the last checkpoint of a stopped job, or the one given, to `target` as a savepoint.
-pub async fn take_savepoint(source: &Storage, checkpoint: Option<u64>, target: &Storage) -> Result<Manifest<JobState>> {
+pub async fn take_savepoint(source: &Storage, checkpoint: Option<u64>, target: &str) -> Result<Manifest<JobState>> {
     let _lock = source.lock()?;
     let history = History::<JobState>::read(source).await?;
-    let is_wanted = |found: &weir_checkpoint::Result<Manifest<JobState>>| {
-        checkpoint.is_none_or(|id| found.as_ref().is_ok_and(|found| found.id == id))
-    };
-    let missing =
-        || Error::Refused(format!("{} has no such checkpoint; `weir checkpoints` lists them", source.location()));
-    let mut manifest = history.checkpoints.into_iter().find(is_wanted).ok_or_else(missing)??;
+    let position = position_of(&history, checkpoint, source.location())?;
+    let missing = || Error::Refused(format!("{} has no checkpoint", source.location()));
+    let mut manifest = history.checkpoints.into_iter().nth(position).ok_or_else(missing)??;
     // A job that starts from the savepoint will not write these rows again, so they must not stay hidden.
     for (name, saved) in &manifest.job.outputs {
         folders::commit_in_place(name, saved, &manifest)?;
     }
     manifest.job.outputs.clear();
     let workspace = Workspace::create(None, Some(source))?;
-    Ok(weir_checkpoint::write_savepoint(source, manifest, target, &workspace.path()).await?)
+    Ok(weir_checkpoint::write_savepoint(source, manifest, &Storage::open(target)?, &workspace.path()).await?)
 }

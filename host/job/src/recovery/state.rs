@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use weir_checkpoint::{Manifest, StoredTask};
 use weir_connectors::{FilePosition, PendingFile};
 use weir_records::Timestamp;
+use weir_state::StateSpec;
 
 use super::folders;
 use crate::plan::Stage;
@@ -57,6 +58,11 @@ pub(crate) struct OutputState {
 }
 
 impl JobState {
+    /// Whether a drain has closed the job's timers and windows, so that it takes no more input.
+    pub fn is_sealed(&self) -> bool {
+        self.is_sealed
+    }
+
     /// The state of a job that has read nothing.
     pub(crate) fn of(job: &Job) -> Self {
         let input = |input: &crate::plan::Input| {
@@ -77,59 +83,62 @@ impl JobState {
         }
     }
 
-    /// The state of a job that goes on from a checkpoint, unless it would misread or silently lose any of it.
-    pub(crate) fn resuming(job: &Job, from: &Manifest<Self>) -> Result<Self> {
+    /// The state of a job that goes on from a checkpoint, and the names of the parts that do not fit and are dropped.
+    ///
+    /// It fails on a misfit that `--drop-state` does not name. What fits is never dropped, so the flag can stay on a
+    /// command that is run again.
+    pub(crate) fn resuming(job: &Job, from: &Manifest<Self>) -> Result<(Self, Vec<String>)> {
         let Self { has_drained, is_sealed, ref savepoint, .. } = from.job;
         let mut state = Self { has_drained, is_sealed, savepoint: savepoint.clone(), ..Self::of(job) };
-        let is_dropped = |name: &str| job.flags.drop_state.iter().any(|dropped| dropped == name);
-        let refuse = |problem: String, name: &str| {
-            Err(Error::Refused(format!(
-                "the job does not fit its saved state: {problem}\n  help: undo the change, discard that part with --drop-state {name}, or start over with --fresh"
-            )))
+        let refuse = |problem: &str, other_way: &str| {
+            let help = format!("undo the change, {other_way}or start over with --fresh");
+            Err(Error::Refused(format!("the job does not fit its saved state: {problem}\n  help: {help}")))
         };
 
-        for (name, saved) in from.job.inputs.iter().filter(|(name, _)| !is_dropped(name)) {
-            let describe = |time: &Option<(String, String)>| {
-                time.as_ref().map_or("no field".to_owned(), |(field, zone)| format!("`{field}` in {zone}"))
-            };
+        let mut misfits = Vec::new();
+        for (name, saved) in &from.job.inputs {
             match state.inputs.get_mut(name) {
                 None if saved.splits.is_empty() => {}
-                None => return refuse(format!("it has no input `{name}`, whose files have been read"), name),
-                Some(input) if input.time != saved.time => {
-                    let (was, is) = (describe(&saved.time), describe(&input.time));
-                    return Err(Error::Refused(format!(
-                        "the job does not fit its saved state: the event time of input `{name}` was {was}, and is now {is}\n  help: undo the change, or start over with --fresh"
-                    )));
+                None => misfits.push((name.clone(), format!("it has no input `{name}`, whose files have been read"))),
+                Some(input) if input.time == saved.time => input.splits.clone_from(&saved.splits),
+                Some(input) => {
+                    let [was, is] = [&saved.time, &input.time].map(|time| {
+                        time.as_ref().map_or("no field".to_owned(), |(field, zone)| format!("`{field}` in {zone}"))
+                    });
+                    return refuse(&format!("the event time of input `{name}` was {was}, and is now {is}"), "");
                 }
-                Some(input) => input.splits.clone_from(&saved.splits),
             }
         }
-        for (id, tasks) in from.operators.iter().filter(|(id, tasks)| !is_dropped(id) && holds(tasks, |_| true)) {
-            let (Some(stage), Some(saved)) =
-                (job.stages.iter().find(|stage| stage.id == *id), from.job.operators.get(id))
-            else {
-                return refuse(format!("it has no operator `{id}`"), id);
-            };
-            if let Some(change) = state.operators[id].change_from(saved) {
-                return refuse(format!("operator `{id}` {change}"), id);
-            }
-            for old in &tasks[0].saved.states {
-                let name = format!("{id}.{}", old.name);
-                let problem = match stage.blueprint.states().iter().find(|new| new.name == old.name) {
-                    _ if is_dropped(&name)
-                        || !holds(tasks, |column| column.strip_prefix("state/") == Some(&old.name)) =>
-                    {
-                        continue;
-                    }
-                    Some(new) if new.can_read(old) => continue,
-                    Some(new) => format!("state `{name}` was {old}, and is now {new}"),
-                    None => format!("operator `{id}` no longer declares state `{}`", old.name),
-                };
-                return refuse(problem, &name);
-            }
+        for (id, tasks) in from.operators.iter().filter(|(_, tasks)| holds(tasks, |_| true)) {
+            misfits.extend(match job.stages.iter().find(|stage| stage.id == *id).zip(from.job.operators.get(id)) {
+                Some((stage, saved)) => misfits_of(stage, saved, tasks),
+                None => vec![(id.clone(), format!("it has no operator `{id}`"))],
+            });
         }
-        Ok(state)
+        match misfits.iter().find(|(name, _)| !job.flags.drop_state.contains(name)) {
+            Some((name, problem)) => refuse(problem, &format!("discard that part with --drop-state {name}, ")),
+            None => Ok((state, misfits.into_iter().map(|(name, _)| name).collect())),
+        }
     }
+}
+
+/// The name of each saved part of an operator that the stage would misread or lose, and why.
+fn misfits_of(stage: &Stage, saved: &OperatorState, tasks: &[StoredTask]) -> Vec<(String, String)> {
+    let id = &stage.id;
+    if let Some(change) = OperatorState::of(stage).change_from(saved) {
+        return vec![(id.clone(), format!("operator `{id}` {change}"))];
+    }
+    let is_held = |old: &&StateSpec| holds(tasks, |column| column.strip_prefix("state/") == Some(&old.name));
+    let misfit = |old: &StateSpec| {
+        let name = format!("{id}.{}", old.name);
+        let problem = match stage.blueprint.states().iter().find(|new| new.name == old.name) {
+            Some(new) if new.can_read(old) => return None,
+            Some(new) => format!("state `{name}` was {old}, and is now {new}"),
+            None => format!("operator `{id}` no longer declares state `{}`", old.name),
+        };
+        Some((name, problem))
+    };
+    tasks[0].saved.states.iter().filter(is_held).filter_map(misfit).collect()
 }
 
 /// Whether any of the tasks has stored anything in the columns that `is_wanted` accepts.

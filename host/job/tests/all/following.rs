@@ -61,13 +61,7 @@ async fn a_silent_split_holds_event_time_and_is_named() {
             sink.lock().unwrap().push(split.to_owned());
         }
     };
-    let script = async {
-        for time in [60, 70] {
-            wait(20_000).await;
-            site.append("in/busy.jsonl", items([time]));
-        }
-        wait(500).await;
-    };
+    let script = wait(60_000);
     run_during(&site, &windows(""), Environment { on_notice: Arc::new(on_notice), ..environment() }, script)
         .await
         .unwrap();
@@ -221,4 +215,37 @@ async fn an_endless_broadcast_input_is_read_first_and_holds_no_watermark() {
     };
     run_during(&site, &job, environment(), script).await.unwrap();
     assert_eq!(field(&site, "out", "answer"), ["Some(-1)", "Some(3000)", "timer 5"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_followed_file_that_comes_back_or_is_replaced_by_a_longer_copy_is_not_read_again() {
+    let site = Site::new();
+    site.append("in/log.jsonl", echo("1"));
+    let move_and_wait = async |from, to| {
+        fs::rename(site.path(from), site.path(to)).unwrap();
+        wait(500).await;
+    };
+    let script = async {
+        wait(500).await;
+        site.append("copy", echo("1") + &echo("2"));
+        move_and_wait("copy", "in/log.jsonl").await;
+        move_and_wait("in/log.jsonl", "away").await;
+        site.append("away", echo("3"));
+        move_and_wait("away", "in/back.jsonl").await;
+    };
+    run_during(&site, &probe(), environment(), script).await.unwrap();
+    assert_eq!(field(&site, "out", "answer"), ["1", "2", "3"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_followed_file_that_is_rewritten_just_after_a_resume_stops_the_job() {
+    let site = Site::new();
+    site.append("in/log.jsonl", echo("a"));
+    run_during(&site, &probe(), environment(), wait(500)).await.unwrap();
+    let script = async {
+        wait(500).await;
+        fs::write(site.path("in/log.jsonl"), echo("b") + &echo("c")).unwrap();
+        wait(500).await;
+    };
+    assert!(run_during(&site, &probe(), environment(), script).await.unwrap_err().to_string().contains("rewritten"));
 }

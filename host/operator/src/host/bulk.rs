@@ -13,6 +13,8 @@ const MOST_CELL_BYTES: usize = 2 << 10;
 
 /// Growth is checked after this many changes, as checking costs about as much as one change.
 const CHANGES_PER_CHECK: usize = 1024;
+/// No tick can interrupt an import, so the work of each is bounded.
+const MOST_CHANGES: usize = 1 << 18;
 
 impl bulk::Host for Session {
     fn load(&mut self, state: u32) -> Result<bulk::Cells> {
@@ -30,13 +32,13 @@ impl bulk::Host for Session {
             });
             ends.push((data.len() as u32).to_le_bytes());
         }
-        let report_reads = self.store.specs()[state as usize].ttl.is_some_and(|ttl| ttl.refresh_on_read);
+        let report_reads = self.reports_reads(StateId(state));
         Ok(bulk::Cells { status, ends: ends.into_flattened(), data, report_reads })
     }
 
     fn apply(&mut self, changes: Vec<u8>) -> Result<()> {
         let mut rest = &changes[..];
-        while !rest.is_empty() {
+        for _ in 0..MOST_CHANGES / CHANGES_PER_CHECK {
             for _ in 0..CHANGES_PER_CHECK {
                 let at = changes.len() - rest.len();
                 match self.apply_next(&mut rest) {
@@ -46,8 +48,11 @@ impl bulk::Host for Session {
                 }
             }
             self.check_growth()?;
+            if rest.is_empty() {
+                return Ok(());
+            }
         }
-        Ok(())
+        misuse(format!("a change list may have {MOST_CHANGES} changes"))
     }
 }
 
@@ -73,14 +78,20 @@ impl Session {
         })
     }
 
+    fn reports_reads(&self, state: StateId) -> bool {
+        self.store.specs()[state.0 as usize].ttl.is_some_and(|ttl| ttl.refresh_on_read)
+    }
+
     /// Repeats a read that the guest made of loaded cells, for its effect on the TTL.
     fn touch(&mut self, state: u32, slot: u32, map_key: Option<&[u8]>) -> Result<()> {
         let is_list = self.spec(state)?.kind.shape() == StateKind::List;
         let shape = map_key.map_or(if is_list { StateKind::List } else { StateKind::Value }, |_| StateKind::Map);
         let (state, slot) = self.cell(state, slot, Some(shape))?;
         match map_key {
+            _ if !self.reports_reads(state) => {}
             Some(key) => drop(self.store.map_get(state, slot, key)?),
-            None if is_list => self.store.list_for_each(state, slot, |_, _| Ok(()))?,
+            // A list that was loaded is short, so one page is all of it.
+            None if is_list => drop(self.store.list_read(state, slot, 0, &mut Vec::new())?),
             None => drop(self.store.value_get(state, slot)),
         }
         Ok(())

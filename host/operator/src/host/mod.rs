@@ -57,8 +57,10 @@ pub(crate) struct Transaction {
     pub allowed_bytes: usize,
     /// The keyed states whose keys are to be visited.
     pub visits: Vec<StateId>,
-    /// For each slot whose timer is firing, the earliest timer that it has set in each domain.
-    pub rearmed: Vec<[Option<Timestamp>; TimeDomain::ALL.len()]>,
+    /// The domain of the pass of timers that this is part of, and the time up to which that fires.
+    pub firing: Option<(TimeDomain, Timestamp)>,
+    /// The timers that the guest has set within that pass, each with the guest's slot.
+    pub rearmed: Vec<(u32, Timestamp)>,
     task_slot: Option<Slot>,
 }
 
@@ -83,7 +85,7 @@ impl Session {
 
     /// How much state and output the transaction has added.
     pub fn growth_bytes(&self) -> usize {
-        self.store.transaction_bytes() + self.transaction.emitted_bytes
+        self.store.transaction_bytes() + self.transaction.emitted_bytes + size_of_val(&self.transaction.rearmed[..])
     }
 
     fn check_growth(&self) -> wasmtime::Result<()> {

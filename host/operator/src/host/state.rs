@@ -77,9 +77,8 @@ impl Session {
         if !is_on {
             return Ok(self.store.delete_timer(domain, slot, Timer::at(time))?);
         }
-        if let Some(earliest) = self.transaction.rearmed.get_mut(guest_slot as usize) {
-            let earliest = &mut earliest[domain as usize];
-            *earliest = Some(earliest.map_or(time, |other| other.min(time)));
+        if self.transaction.firing.is_some_and(|(firing, until)| firing == domain && time <= until) {
+            self.transaction.rearmed.push((guest_slot, time));
         }
         Ok(self.store.register_timer(domain, slot, Timer::at(time))?)
     }
@@ -125,12 +124,14 @@ impl state::Host for Session {
         let (state, slot) = self.cell(state, slot, Some(StateKind::List))?;
         let mut elements = Vec::new();
         let next = self.store.list_read(state, slot, cursor, &mut elements)?;
-        Ok(state::ListPage { elements, next })
+        // A read that refreshes is a write.
+        self.check_growth().map(|()| state::ListPage { elements, next })
     }
 
     fn map_get(&mut self, state: u32, slot: u32, key: Vec<u8>) -> Result<Option<Vec<u8>>> {
         let (state, slot) = self.cell(state, slot, Some(StateKind::Map))?;
-        Ok(self.store.map_get(state, slot, &key)?)
+        let value = self.store.map_get(state, slot, &key)?;
+        self.check_growth().map(|()| value)
     }
 
     fn map_put(&mut self, state: u32, slot: u32, key: Vec<u8>, value: Vec<u8>) -> Result<()> {
@@ -145,7 +146,7 @@ impl state::Host for Session {
         let (state, slot) = self.cell(state, slot, Some(StateKind::Map))?;
         let mut entries = Vec::new();
         self.store.map_read(state, slot, after.as_deref(), &mut entries)?;
-        Ok(entries)
+        self.check_growth().map(|()| entries)
     }
 
     fn is_empty(&mut self, state: u32, slot: u32) -> Result<bool> {

@@ -48,6 +48,9 @@ impl Operator {
             let Setback { fault, callback } = match self.handle(batch, rows).await {
                 Ok(Handled { records, late }) => {
                     let effects = self.commit(&attempt, records)?;
+                    let newest_event = rows[..records].iter().filter_map(|&row| batch.times.get(row as usize)).max();
+                    self.store_mut()
+                        .advance(Clocks { newest_event: *newest_event.unwrap_or(&Timestamp::MIN), ..Clocks::START });
                     self.queue_visits(batch);
                     batch.rows = &batch.rows[records..];
                     return Ok(Some(Effects { late, ..effects }));
@@ -88,8 +91,6 @@ impl Operator {
 
     async fn handle(&mut self, batch: &Batch<'_>, rows: &[u32]) -> Result<Handled, Setback> {
         let origins: Arc<[Origin]> = rows.iter().map(|&row| batch.origin(row, self.watermark)).collect();
-        let newest_event = origins.iter().map(|origin| origin.time).max().unwrap_or(Timestamp::MIN);
-        self.store_mut().advance(Clocks { newest_event, ..Clocks::START });
         let settings = Arc::clone(&self.settings);
         let slots = match (batch.keys, &settings.windowing) {
             (Some(keys), Some(windowing)) => return self.handle_in_windows(batch, keys, &origins, windowing).await,

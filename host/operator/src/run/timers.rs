@@ -21,8 +21,8 @@ pub(super) struct Firing {
     has_checked_clock: bool,
     /// The domain of the pass that is under way, and the time up to which it fires.
     pass: Option<(TimeDomain, Timestamp)>,
-    /// How often each key has, in this pass, set a timer that brings the pass no nearer to its end.
-    rearms: HashMap<Vec<u8>, u32>,
+    /// The timers that bring this pass no nearer to its end, by key and time, and how many such led to each.
+    rearms: HashMap<(Vec<u8>, Timestamp), u32>,
     has_fired_in_drain: bool,
 }
 
@@ -60,7 +60,7 @@ impl Operator {
                 None => self.call_on_timers(domain, &due).await,
             };
             let Err(fault) = outcome else {
-                self.count_rearms(domain, until, &due)?;
+                self.count_rearms(until, &due)?;
                 self.timers.has_fired_in_drain |= until == Timestamp::MAX;
                 return self.commit(&attempt, due.len()).map(Some);
             };
@@ -106,29 +106,39 @@ impl Operator {
         if domain == TimeDomain::Event && session.store.has_event_time_ttl() {
             due.iter().for_each(|due| session.store.note_timer_time(due.slot, due.timer.time));
         }
-        session.transaction.rearmed = vec![[None; 2]; due.len()];
+        session.transaction.firing = self.timers.pass;
         session.call = Call { slots, origins, firing: Some((times, self.watermark)), ..Call::default() };
         self.instance.call(Export::OnTimers(domain)).await
     }
 
     /// Stops a key whose timers would keep a pass from ending: by setting one that is no later than the one that
     /// fires, or by setting one after another beyond all the input while that drains.
-    fn count_rearms(&mut self, domain: TimeDomain, until: Timestamp, due: &[DueTimer]) -> Result<(), Error> {
-        let session = self.instance.session();
-        for (fired, earliest) in due.iter().zip(&session.transaction.rearmed) {
-            let circumstance = match earliest[domain as usize] {
-                Some(_) if until == Timestamp::MAX && fired.timer.time > session.store.clocks().newest_event => {
-                    "past the newest event time while the input drains"
-                }
-                Some(time) if time <= fired.timer.time => "each no later than the last",
-                _ => continue,
+    fn count_rearms(&mut self, until: Timestamp, due: &[DueTimer]) -> Result<(), Error> {
+        let (session, rearms) = (self.instance.session(), &mut self.timers.rearms);
+        let key = |fired: &DueTimer| session.store.key(fired.slot).to_vec();
+        let mut chain_of =
+            |fired| if rearms.is_empty() { None } else { rearms.remove(&(key(fired), fired.timer.time)) };
+        let chains: Vec<_> = due.iter().map(&mut chain_of).collect();
+        for &(slot, time) in &session.transaction.rearmed {
+            let (fired, chain) = (&due[slot as usize], chains[slot as usize].unwrap_or(0) + 1);
+            let circumstance = if until == Timestamp::MAX && fired.timer.time > session.store.clocks().newest_event {
+                "past the newest event time while the input drains"
+            } else if time <= fired.timer.time {
+                "each no later than the last"
+            } else if chain > 1 {
+                // A step forward does not end the chain, or two timers could set each other for ever.
+                rearms.insert((key(fired), time), chain - 1);
+                continue;
+            } else {
+                continue;
             };
-            let key = session.store.key(fired.slot);
-            let rearms = self.timers.rearms.entry(key.to_vec()).or_default();
-            *rearms += 1;
-            if *rearms == MOST_REARMS {
-                return Err(Error::EndlessTimers { key: String::from_utf8_lossy(key).into_owned(), circumstance });
+            if chain == MOST_REARMS {
+                return Err(Error::EndlessTimers {
+                    key: String::from_utf8_lossy(&key(fired)).into_owned(),
+                    circumstance,
+                });
             }
+            rearms.insert((key(fired), time), chain);
         }
         Ok(())
     }
@@ -179,7 +189,9 @@ impl Operator {
     }
 
     /// Moves the state of one session into another: lists are joined, and the guest folds the rest.
-    pub(super) async fn merge_windows(&mut self, Merge { target, source }: Merge) -> Result<(), Fault> {
+    pub(super) async fn merge_windows(&mut self, Merge { target, source, newest }: Merge) -> Result<(), Fault> {
+        // What is moved is stamped anew, and under a TTL on event time must not come out older than it was.
+        self.store_mut().note_event_time(target, newest);
         let descriptor = Arc::clone(&self.instance.session().descriptor);
         for (state, spec) in (0..).map(StateId).zip(&descriptor.states).filter(|(_, spec)| spec.kind.is_keyed()) {
             let store = self.store_mut();

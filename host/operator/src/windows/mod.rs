@@ -63,6 +63,8 @@ pub(crate) struct Member {
 pub(crate) struct Merge {
     pub target: Slot,
     pub source: Slot,
+    /// The time of the source's last record.
+    pub newest: Timestamp,
 }
 
 /// Where the first few records of a batch belong.

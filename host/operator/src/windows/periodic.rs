@@ -23,6 +23,7 @@ impl Windowing {
             }
             let before = windows.len();
             let all = self.numbers_at(arrival.time).map(|number| (record, number, self.bounds(number)));
+            let all = all.filter(|(.., [start, end])| (*start..*end).contains(&arrival.time));
             windows.extend(all.filter(|(.., bounds)| bounds[1].plus(self.lateness - 1) > arrival.watermark));
             if windows.len() == before && arrival.time.plus(self.lateness) <= arrival.watermark {
                 assignment.late.push(arrival.row);
@@ -64,14 +65,16 @@ impl Windowing {
         Some(&self.zone).filter(|zone| size % DAY == 0 && slide % DAY == 0 && **zone != Zone::default())
     }
 
-    /// The windows that hold a time, the latest first.
+    /// The windows that may hold a time, the latest first. A wall clock can jump across the edge of a day window, so
+    /// for those there is one more on each side.
     #[inline]
     fn numbers_at(&self, time: Timestamp) -> impl Iterator<Item = i64> + use<> {
         let (size, slide, offset) = self.period();
-        let time = self.day_zone().map_or(time, |zone| zone.to_local(time));
-        let latest = time.plus(-time.plus(-offset).0.rem_euclid(slide)).0;
+        let (time, margin) = self.day_zone().map_or((time, 0), |zone| (zone.to_local(time), slide));
+        let latest = time.plus(-time.plus(-offset).0.rem_euclid(slide)).plus(margin).0;
+        let too_early = time.plus(-size).plus(-margin).0;
         std::iter::successors(Some(latest), move |start| start.checked_sub(slide))
-            .take_while(move |&start| start > time.plus(-size).0)
+            .take_while(move |&start| start > too_early)
     }
 
     #[inline]

@@ -63,7 +63,7 @@ impl Windowing {
                 if position > 0 {
                     let slots = store
                         .open_slots([session.number, old.number].map(|number| Scope::Window(arrival.key, number)))?;
-                    assignment.merges.push(Merge { target: slots[0], source: slots[1] });
+                    assignment.merges.push(Merge { target: slots[0], source: slots[1], newest: old.end.plus(-gap) });
                 }
             }
             store.map_put(state, key_slot, &session.end.to_sortable(), session.value().as_flattened())?;

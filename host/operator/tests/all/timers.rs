@@ -127,3 +127,21 @@ async fn a_failing_timer_stops_the_operator_and_names_its_key() {
     assert_eq!(error, "the timer at 1970-01-01T00:00:00.001Z of key `b` failed: it was told to fail");
     assert!(bench.seen.iter().all(|row| !row.starts_with('b')));
 }
+
+#[tokio::test]
+async fn many_timers_that_each_set_one_more_are_not_endless() {
+    let mut bench = probe().await;
+    let timers: Vec<_> = (0..300).map(|time| format!("k timer {}", time * 1000)).collect();
+    bench.run(&format!("{}; k on-timer 1 timer-if-odd", timers.join("; "))).await;
+    assert_eq!(bench.watermark(i64::MAX).await.len(), 600);
+}
+
+#[tokio::test]
+async fn a_rejected_record_does_not_count_as_the_newest_event() {
+    let mut bench = probe().await;
+    bench
+        .feed(0, &[("get", 5), ("fail", 900)].map(|(op, time)| json!({ "key": "k", "op": op, "time": time })))
+        .await
+        .unwrap();
+    assert_eq!(bench.operator.store().clocks().newest_event, Timestamp(5));
+}

@@ -1,6 +1,6 @@
 use serde_json::json;
 use weir_operator::records::Timestamp;
-use weir_operator::state::TimeDomain;
+use weir_operator::state::{TimeDomain, Ttl};
 use weir_operator::{Settings, WindowShape, Windowing};
 
 use crate::{BACKENDS, Bench, NOTHING, batches_of, component, sorted};
@@ -204,4 +204,36 @@ async fn windows_that_make_no_sense_are_refused() {
         bench.feed(0, &[json!({ "key": "k", "n": 1 })]).await.unwrap(),
         ["rejected 0: it has no event time, which windows need"]
     );
+}
+
+#[tokio::test]
+async fn each_moment_of_a_clock_change_is_in_one_day_window_wherever_the_day_starts() {
+    // 04:00 UTC on the days on which New York's clocks went back in 2023 and forward in 2024.
+    for (night, minutes) in [(1_699_156_800_000, 90), (1_710_043_200_000, 150)] {
+        let zone = "America/New_York".parse().unwrap();
+        let mut bench = start("heap", Windowing { zone, ..periodic(24 * HOUR, 24 * HOUR, minutes * 60_000) }).await;
+        let times: Vec<_> = (0..20).map(|quarter| night + quarter * HOUR / 4).collect();
+        add(&mut bench, 0, &times).await;
+        let items: Vec<_> =
+            bench.watermark(i64::MAX).await.iter().map(|row| row.rsplit(' ').next().unwrap().to_owned()).collect();
+        assert_eq!(items.len(), 2);
+        assert_eq!(items.join(","), (0..20).map(|n| n.to_string()).collect::<Vec<_>>().join(","));
+    }
+}
+
+#[tokio::test]
+async fn a_merge_does_not_shorten_the_life_of_what_it_moves() {
+    let ttls = [("joined".to_owned(), Some(Ttl { clock: TimeDomain::Event, ..Ttl::of_millis(15) }))].into();
+    let mut bench =
+        Bench::start("windows", "heap", Settings { windowing: Some(sessions(10)), ttls, ..Settings::default() }).await;
+    add(&mut bench, 0, &[100, 120]).await;
+    add(&mut bench, 2, &[110]).await;
+    assert_eq!(bench.watermark(130).await, ["k 100 130 0,1,2"]);
+}
+
+#[tokio::test]
+async fn sessions_refuse_state_that_cannot_merge() {
+    let windowing = Some(sessions(1));
+    let refusal = component("tally").await.configure(Settings { windowing, ..Settings::default() }).err().unwrap();
+    assert!(refusal.contains("`count` is value state, which cannot"), "{refusal}");
 }

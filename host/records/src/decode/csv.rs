@@ -10,6 +10,9 @@ use crate::{CsvHeader, Format};
 
 /// The path that each column of the header holds, if any.
 pub(super) fn locate(header: &CsvHeader, projection: &Projection) -> Result<Vec<Option<usize>>, String> {
+    if header.names.iter().any(|name| name.replace("\r\n", "").contains('\r')) {
+        return Err("its lines end in CR alone; save it with LF or CRLF line endings".to_owned());
+    }
     let mut paths = vec![None; header.names.len()];
     for (position, path) in projection.paths.iter().enumerate().filter(|(_, path)| !path.is_empty()) {
         let matching = |same: &dyn Fn(&str) -> bool| -> Vec<usize> {
@@ -23,6 +26,9 @@ pub(super) fn locate(header: &CsvHeader, projection: &Projection) -> Result<Vec<
         match columns[..] {
             [column] if paths[column].is_none() => paths[column] = Some(position),
             [] if !is_needed => {}
+            [] if header.names.iter().any(|name| name.contains(['\0', char::REPLACEMENT_CHARACTER])) => {
+                return Err("it is not UTF-8 text; if it is compressed or in another encoding, convert it".to_owned());
+            }
             [] => {
                 let names: Vec<_> = header.names.iter().take(40).map(|name| excerpt(name.as_bytes())).collect();
                 return Err(format!("the CSV header has no column `{path}`; it has: {}", names.join(", ")));

@@ -40,6 +40,7 @@ fn a_malformed_record_says_what_is_wrong() {
         "malformed CSV: text follows a closing quote; write a quote inside a cell as \"\"",
         "{\"a\":4}",
         "malformed CSV: a quote is never closed",
+        "{\"a\":6}",
     ];
     assert_eq!(decode(&[Field::required("a", Int)], "a,b\n1,2,3\n1,\"x\"y\n4,z\n5,\"open\n6,z"), expected);
 }

@@ -58,13 +58,14 @@ impl Store {
     pub fn is_empty(&self, state: StateId, slot: Slot) -> Result<bool> {
         let life = self.life(state, slot);
         let cell = self.cells.get(slot, life.column);
-        if !life.layout.stamped || cell.is_empty() {
+        if !life.layout.stamped && !cell::is_branch(cell) || cell.is_empty() {
             return Ok(cell.is_empty());
         }
         if life.layout.shape != StateKind::Map {
             return Ok(life.has_wholly_expired(cell) && !life.return_expired);
         }
-        // The entry with the newest stamp may have been removed, so the header cannot tell.
+        // The entry with the newest stamp may have been removed, and a branch may outlive its leaves, so the root
+        // cannot tell.
         let mut is_empty = true;
         tree::scan(&self.cells, slot, &life, None, &mut |_| {
             is_empty = false;

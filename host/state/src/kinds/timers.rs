@@ -32,7 +32,7 @@ impl Timer {
         Self { time, window: None }
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_map_key<T>(self, use_key: impl FnOnce(&[u8]) -> T) -> T {
         let words = [self.time, Timestamp(self.window.unwrap_or(0))].map(Timestamp::to_sortable);
         use_key(&words.as_flattened()[..if self.window.is_some() { 16 } else { 8 }])
@@ -75,7 +75,7 @@ impl Store {
     pub fn take_due_timers(&mut self, domain: TimeDomain, until: Timestamp, limit: usize) -> Result<Vec<DueTimer>> {
         self.firing = Some((domain, until));
         let mut rows = self.cells.table.wake_mut(domain).due(until, limit);
-        while rows.is_empty() && self.fetch_due_keys(domain, until)? {
+        while rows.is_empty() && self.fetch_due_keys(domain, until, limit)? {
             rows = self.cells.table.wake_mut(domain).due(until, limit);
         }
         if rows.is_empty() {
@@ -134,15 +134,21 @@ impl Store {
         Ok(first)
     }
 
-    /// Brings into the cache some evicted keys that may be due, and says whether there were any.
-    fn fetch_due_keys(&mut self, domain: TimeDomain, until: Timestamp) -> Result<bool> {
-        let Some(disk) = &mut self.cells.disk else { return Ok(false) };
-        let row_keys = disk.next_due_keys(domain, until)?;
-        if row_keys.is_empty() {
-            return Ok(false);
+    /// Brings into the cache some evicted keys that may be due, and says whether there were any. They stay until they
+    /// have fired, so it stops at `limit` keys or at a small part of the cache.
+    fn fetch_due_keys(&mut self, domain: TimeDomain, until: Timestamp, limit: usize) -> Result<bool> {
+        while let Some(disk) = &mut self.cells.disk
+            && let row_keys @ [_, ..] = &disk.next_due_keys(domain, until)?[..]
+        {
+            self.cells.open(&row_keys.iter().map(|row_key| Address::parse(row_key)).collect::<Vec<_>>())?;
+            if self.cells.slots() >= limit || self.cells.growth_bytes() > self.share.cache_bytes() / 16 {
+                break;
+            }
         }
-        self.cells.open(&row_keys.iter().map(|row_key| Address::parse(row_key)).collect::<Vec<_>>())?;
-        self.commit()?;
-        Ok(true)
+        let has_fetched = self.cells.slots() > 0;
+        if has_fetched {
+            self.commit()?;
+        }
+        Ok(has_fetched)
     }
 }

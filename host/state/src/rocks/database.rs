@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use rocksdb::compaction_filter::Decision;
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompactionStyle,
-    DBCompressionType, LogLevel, Options, ReadOptions, UniversalCompactOptions,
+    BlockBasedIndexType, BlockBasedOptions, BottommostLevelCompaction, Cache, ColumnFamily, ColumnFamilyDescriptor,
+    CompactOptions, DB, DBCompactionStyle, DBCompressionType, LogLevel, Options, ReadOptions, UniversalCompactOptions,
 };
 use tempfile::TempDir;
 use weir_records::Timestamp;
@@ -102,6 +102,26 @@ impl Database {
     pub fn publish(&self, horizons: &Horizons) {
         let times = horizons.cells.iter().chain(&horizons.fired);
         self.horizons.iter().zip(times).for_each(|(horizon, time)| horizon.store(time.0, Relaxed));
+    }
+
+    /// Merges all of a family's files, dropping what has been removed or has expired. It blocks.
+    pub fn compact(&self, family: &ColumnFamily) {
+        let mut options = CompactOptions::default();
+        options.set_bottommost_level_compaction(BottommostLevelCompaction::Force);
+        self.db.compact_range_cf_opt(family, None::<&[u8]>, None::<&[u8]>, &options);
+    }
+
+    /// The columns of which more has been removed than is left, where that is enough to be worth a compaction.
+    pub fn mostly_removed(&self) -> Result<Vec<ColumnId>> {
+        let files = self.db.live_files()?;
+        let is_mostly_removed = |column: &ColumnId| {
+            let own = files.iter().filter(|file| file.column_family_name == self.names[column.0]);
+            let (entries, removals) =
+                own.fold((0, 0), |sum, file| (sum.0 + file.num_entries, sum.1 + file.num_deletions));
+            // A removal is an entry, and so is what it removes.
+            removals >= 1024 && 3 * removals > entries
+        };
+        Ok(self.columns().filter(is_mostly_removed).collect())
     }
 
     pub fn property(&self, family: &ColumnFamily, name: &str) -> Result<u64> {

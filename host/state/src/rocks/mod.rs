@@ -8,12 +8,10 @@ mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 
 use database::{Database, GROUP_BYTES, append_database_key};
 use ecow::EcoBytes;
-use rocksdb::{BottommostLevelCompaction, CompactOptions};
 use weir_records::Timestamp;
 use writer::WriteBack;
 pub(crate) use writer::{Ticket, Writer};
@@ -22,9 +20,6 @@ use crate::address::Address;
 use crate::spec::ColumnId;
 use crate::table::{Table, unset};
 use crate::{Result, StateSpec, TimeDomain};
-
-/// Fewer removals than this are not worth a compaction.
-const FEWEST_REMOVALS: u64 = 1024;
 
 /// What the database need no longer keep.
 #[derive(Debug, Clone)]
@@ -42,6 +37,8 @@ pub(crate) struct Disk {
     /// Whether each column's family may hold anything.
     is_used: Vec<bool>,
     has_unfinished_writes: bool,
+    /// Whether files have arrived since their removals were last counted.
+    has_new_files: bool,
     /// For each domain, the first entry of the due list that may be an evicted key's.
     next_due: [Option<Vec<u8>>; 2],
     /// The row that eviction looks at next.
@@ -63,6 +60,7 @@ impl Disk {
             has_evicted: false,
             is_used,
             has_unfinished_writes: false,
+            has_new_files: true,
             next_due: [None, None],
             hand: 0,
             write_thread: None,
@@ -156,7 +154,7 @@ impl Disk {
         };
         let database = &self.writer.database;
         database::scan(&database.db, database.due_family(domain), &from, |key, _| {
-            if row_keys.len() == 4096 || Timestamp::from_sortable(key) > Some(until) {
+            if row_keys.len() == 64 || Timestamp::from_sortable(key) > Some(until) {
                 *next_due = Some(key.to_vec());
                 return Ok(false);
             }
@@ -182,7 +180,7 @@ impl Disk {
         self.writer.check()?;
         let have_arrived = self.has_unfinished_writes && self.writer.is_idle();
         if have_arrived {
-            self.has_unfinished_writes = false;
+            (self.has_unfinished_writes, self.has_new_files) = (false, true);
             table.writing.clear();
         }
         Ok(have_arrived)
@@ -221,40 +219,37 @@ impl Disk {
         }
         let database = &self.writer.database;
         database.publish(horizons);
-        let mut due = Vec::new();
-        for column in database.columns() {
-            let (horizon, compacted_at) = (horizons.cells[column.0], &mut self.compacted_at[column.0]);
-            let ttl = column.spec(specs).and_then(|spec| spec.ttl);
-            let has_aged = ttl.zip(*compacted_at).is_some_and(|(ttl, at)| horizon >= at.plus(ttl.millis));
-            let removals = &self.writer.removals[column.0];
-            let keys = || database.property(database.family(column), "rocksdb.estimate-num-keys");
-            if has_aged || removals.load(Relaxed) >= FEWEST_REMOVALS && removals.load(Relaxed) > keys()? {
-                removals.store(0, Relaxed);
-                *compacted_at = Some(horizon);
+        let mut due = if std::mem::take(&mut self.has_new_files) { database.mostly_removed()? } else { Vec::new() };
+        for (column, compacted_at) in database.columns().zip(&mut self.compacted_at) {
+            let (Some(ttl), Some(compacted_at)) = (column.spec(specs).and_then(|spec| spec.ttl), compacted_at) else {
+                continue;
+            };
+            // Periods count from 1970, so that a job which restarts more often than its TTL still comes to the next.
+            let [before, now] = [*compacted_at, horizons.cells[column.0]].map(|time| time.0.div_euclid(ttl.millis));
+            if now > before && !due.contains(&column) {
+                *compacted_at = horizons.cells[column.0];
                 due.push(column);
             }
         }
-        if due.is_empty() {
-            return Ok(());
+        if !due.is_empty() {
+            let writer = Arc::clone(&self.writer);
+            let compact =
+                move || due.into_iter().for_each(|column| writer.database.compact(writer.database.family(column)));
+            join(self.compaction_thread.replace(thread::spawn(compact)));
         }
-        let writer = Arc::clone(&self.writer);
-        join(self.compaction_thread.replace(thread::spawn(move || {
-            let mut options = CompactOptions::default();
-            options.set_bottommost_level_compaction(BottommostLevelCompaction::Force);
-            for column in due {
-                let family = writer.database.family(column);
-                writer.database.db.compact_range_cf_opt(family, None::<&[u8]>, None::<&[u8]>, &options);
-            }
-        })));
         Ok(())
+    }
+
+    pub fn await_compaction(&mut self) {
+        join(self.compaction_thread.take());
     }
 
     pub fn is_compacting(&self) -> bool {
         self.compaction_thread.as_ref().is_some_and(|thread| !thread.is_finished())
     }
 
-    /// Dates the last whole compaction of every column to now, so that a restore does not set one off.
-    pub fn postpone_compaction(&mut self, horizons: &Horizons) {
+    /// Dates the last whole compaction of every column to the checkpoint that has been restored.
+    pub fn date_compactions(&mut self, horizons: &Horizons) {
         for (compacted_at, horizon) in self.compacted_at.iter_mut().zip(&horizons.cells) {
             *compacted_at = compacted_at.and(Some(*horizon));
         }

@@ -12,9 +12,10 @@ use std::{fs, io};
 
 use rocksdb::checkpoint::Checkpoint;
 use rocksdb::{ColumnFamily, IngestExternalFileOptions, SstFileWriter};
+use weir_records::Timestamp;
 
 use super::Horizons;
-use super::database::Database;
+use super::database::{self, Database};
 use crate::address::Address;
 use crate::spec::ColumnId;
 use crate::table::Frozen;
@@ -22,6 +23,8 @@ use crate::{Error, KeyGroup, Result, TimeDomain, kinds};
 
 /// More sorted runs than this make reads slow, so writes wait for compaction.
 const MOST_RUNS: u64 = 12;
+/// Fewer stale entries than this are not worth pruning.
+const FEWEST_STALE_ENTRIES: u64 = 256;
 
 pub(super) struct WriteBack {
     pub rows: Frozen,
@@ -44,15 +47,12 @@ pub(crate) struct Writer {
     /// Held while writing. It has the column of each file in the last checkpoint.
     turn: Mutex<HashMap<String, String>>,
     failure: OnceLock<String>,
-    /// For each column, the removals written since it was last compacted whole.
-    pub(super) removals: Vec<AtomicU64>,
 }
 
 impl Writer {
     pub(super) fn new(database: Database) -> Self {
         let (queue, queued, written, turn, failure) = Default::default();
-        let removals = database.columns().map(|_| AtomicU64::default()).collect();
-        Self { database, queue, queued, written, turn, failure, removals }
+        Self { database, queue, queued, written, turn, failure }
     }
 
     pub(super) fn enqueue(&self, write: WriteBack) -> Ticket {
@@ -99,6 +99,7 @@ impl Writer {
         drop(write.rows);
         // Only now, as an earlier checkpoint may have needed what compaction may drop from here on.
         database.publish(&write.horizons);
+        TimeDomain::ALL.into_iter().try_for_each(|domain| self.prune_due_list(domain, &write.horizons))?;
         if let Some(directory) = write.checkpoint {
             let mut files = database.db.live_files()?;
             Checkpoint::new(&database.db)?.create_checkpoint(directory)?;
@@ -133,7 +134,6 @@ impl Writer {
                     database_key.extend_from_slice(&group.to_be_bytes());
                     database_key.extend_from_slice(&row_key);
                     if cell.is_empty() {
-                        self.removals[column.0].fetch_add(1, Ordering::Relaxed);
                         file.delete(&database_key)?;
                     } else {
                         file.put(&database_key, &cell[..])?;
@@ -144,7 +144,7 @@ impl Writer {
         })
     }
 
-    /// Lists each changed key under the time of its earliest timer. Entries are never deleted: a stale one costs one
+    /// Lists each changed key under the time of its earliest timer. Its earlier entry stays: a stale one costs one
     /// read, and compaction drops it once its time has passed.
     fn write_due_list(&self, write: &WriteBack, domain: TimeDomain) -> Result<()> {
         let (keys, timers) = (&write.rows.keys, &write.rows.columns[domain as usize]);
@@ -157,20 +157,51 @@ impl Writer {
         }
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1[..].cmp(&b.1[..])));
         self.ingest(self.database.due_family(domain), false, |file| {
-            entries.iter().try_for_each(|(time, row_key)| file.put([&time.to_sortable(), &row_key[..]].concat(), []))
+            entries
+                .iter()
+                .try_for_each(|(time, row_key)| Ok(file.put([&time.to_sortable(), &row_key[..]].concat(), [])?))
         })
+    }
+
+    /// Once most of a due list is stale, keeps only the entries that are not. A far timer that each record moves
+    /// would otherwise leave an entry in every write-back until its time came.
+    fn prune_due_list(&self, domain: TimeDomain, horizons: &Horizons) -> Result<()> {
+        let database = &self.database;
+        let (due, timers) = (database.due_family(domain), database.family(domain.into()));
+        let count = |family| database.property(family, "rocksdb.estimate-num-keys");
+        if count(due)? <= 4 * count(timers)? + FEWEST_STALE_ENTRIES {
+            return Ok(());
+        }
+        let (fired, mut database_key) = (horizons.fired[domain as usize], Vec::new());
+        self.ingest(due, false, |file| {
+            database::scan(&database.db, due, &fired.plus(1).to_sortable(), |entry, _| {
+                let row_key = &entry[size_of::<Timestamp>()..];
+                database_key.clear();
+                database::append_database_key(&mut database_key, row_key);
+                let cell = database.db.get_pinned_cf(timers, &database_key)?;
+                let earliest = cell.and_then(|cell| kinds::earliest_timer(row_key, &cell));
+                if earliest.is_none_or(|time| time > fired && Some(time) != Timestamp::from_sortable(entry)) {
+                    file.delete(entry)?;
+                }
+                Ok(true)
+            })
+        })?;
+        database.compact(due);
+        Ok(())
     }
 
     fn ingest(
         &self,
         family: &ColumnFamily,
         will_be_read: bool,
-        fill: impl FnOnce(&mut SstFileWriter<'_>) -> std::result::Result<(), rocksdb::Error>,
+        fill: impl FnOnce(&mut SstFileWriter<'_>) -> Result<()>,
     ) -> Result<()> {
         let database = &self.database;
         let path = database.directory.path().join("ingest");
         let mut file = SstFileWriter::create(&database.file_options);
         file.open(&path)?;
+        // A file that overlaps no other would go straight to the last level and never be merged, so all share a key.
+        file.delete([0])?;
         fill(&mut file)?;
         file.finish()?;
         if will_be_read {

@@ -58,14 +58,14 @@ impl Store {
         match (own, &mut store.cells.disk) {
             (Some(_), Some(disk)) => {
                 disk.assume_evicted(store.fired);
-                disk.postpone_compaction(&horizons);
+                disk.date_compactions(&horizons);
             }
             (Some(own), None) => store.adopt_log(own)?,
             (None, _) => store.copy_keyed_state(saved)?,
         }
         for (state, spec) in (0..).map(StateId).zip(store.specs.clone()) {
             if spec.kind == StateKind::UnionList || !spec.kind.is_keyed() && own.is_none() {
-                store.deal_task_state(state, &spec, saved)?;
+                store.deal_task_state(state, &spec, saved, backend)?;
             }
         }
         store.commit()?;
@@ -173,25 +173,42 @@ impl Store {
     }
 
     /// Gives this task its part of a state that belongs to tasks.
-    fn deal_task_state(&mut self, state: StateId, spec: &StateSpec, saved: &[SavedTask]) -> Result<()> {
+    fn deal_task_state(
+        &mut self,
+        state: StateId,
+        spec: &StateSpec,
+        saved: &[SavedTask],
+        backend: &Backend,
+    ) -> Result<()> {
         let Task { index, parallelism } = self.task;
         let is_dealt = spec.kind == StateKind::SplitList && saved.len() != parallelism;
         let own = index % saved.len().max(1);
         let sources =
             saved.iter().enumerate().filter(|&(old, _)| is_dealt || spec.kind == StateKind::UnionList || old == own);
-        let slot = self.open_slots([Scope::Task])?[0];
+        let mut slot = self.open_slots([Scope::Task])?[0];
         self.clear(state, slot);
+        let mut add = |key: Option<&[u8]>, value: &[u8]| {
+            // The state may be larger than memory, and only what has been committed can leave it.
+            if self.transaction_bytes() > 1 << 20 {
+                self.commit()?;
+                slot = self.open_slots([Scope::Task])?[0];
+            }
+            match key {
+                Some(key) => self.map_put(state, slot, key, value),
+                None => self.list_append(state, slot, value),
+            }
+        };
         let mut owners = (0..parallelism).cycle();
         for (_, source) in sources {
-            let mut old = Self::open(vec![spec.clone()], &Backend::heap(None), source.saved.task)?;
+            let mut old = Self::open(vec![spec.clone()], &backend.unlimited_if_heap(), source.saved.task)?;
             old.load_groups(&[source], TASK_GROUP)?;
             let old_slot = old.open_slots([Scope::Task])?[0];
             if spec.kind == StateKind::Broadcast {
-                old.map_for_each(StateId(0), old_slot, |key, value| self.map_put(state, slot, key, value))?;
+                old.map_for_each(StateId(0), old_slot, |key, value| add(Some(key), value))?;
             } else {
+                let is_mine = |owner| !is_dealt || owner == Some(index);
                 old.list_for_each(StateId(0), old_slot, |_, element| {
-                    let is_mine = !is_dealt || owners.next() == Some(index);
-                    if is_mine { self.list_append(state, slot, element) } else { Ok(()) }
+                    if is_mine(owners.next()) { add(None, element) } else { Ok(()) }
                 })?;
             }
         }

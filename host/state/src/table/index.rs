@@ -31,7 +31,7 @@ impl Index {
     }
 
     /// The first row with this hash that `is_match` accepts.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: u32, is_match: impl Fn(usize) -> bool) -> Option<usize> {
         self.position(hash, is_match).ok().map(|at| self.buckets[at].row as usize - 1)
     }

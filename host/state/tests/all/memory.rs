@@ -142,3 +142,40 @@ fn a_scan_gives_each_key_once_while_the_keys_are_being_cleared() {
         assert_eq!(seen, (0..3000).map(|key| format!("key-{key:08}").into_bytes()).collect::<Vec<_>>());
     }
 }
+
+#[test]
+fn timers_that_have_fired_or_moved_leave_nothing_on_disk() {
+    for distance in [5, 1_000_000] {
+        let mut lab = Lab::new();
+        let mut store = lab.open(Kind::Cached, None);
+        let (mut last, mut sizes) = (None, Vec::new());
+        for round in 0..60 {
+            with_keys(&mut store, 0..1000, |store, slot| {
+                store.delete_timer(TimeDomain::Event, slot, Timer::at(Timestamp(10 * (round - 1) + distance))).unwrap();
+                store.register_timer(TimeDomain::Event, slot, Timer::at(Timestamp(10 * round + distance))).unwrap();
+            });
+            store.advance(Clocks { watermark: Timestamp(10 * round), ..Clocks::START });
+            assert_eq!(store.take_due_timers(TimeDomain::Event, Timestamp(10 * round), 10).unwrap(), []);
+            last = Some(lab.save(&mut store, last.as_ref()).0);
+            sizes.push(store.disk_bytes().unwrap());
+        }
+        assert!(*sizes[40..].iter().min().unwrap() < 8 * sizes[0], "{sizes:?}");
+        let mut restored = lab.restore(Kind::Cached, None, &last.unwrap(), 0);
+        assert_eq!(restored.take_due_timers(TimeDomain::Event, Timestamp::MAX, 50_000).unwrap().len(), 1000);
+    }
+}
+
+#[test]
+fn due_keys_with_large_values_are_fetched_a_few_at_a_time() {
+    let lab = Lab::new();
+    let backend = Backend::rocksdb(lab.folder.path(), 8 << 20);
+    let mut store = Store::open(keyed_states(None), &backend, Task::ONLY).unwrap();
+    with_keys(&mut store, 0..2000, |store, slot| {
+        store.value_set(VALUE, slot, &[0; 20_000]);
+        store.register_timer(TimeDomain::Event, slot, Timer::at(Timestamp(1))).unwrap();
+    });
+    while !store.take_due_timers(TimeDomain::Event, Timestamp(1), 4096).unwrap().is_empty() {
+        assert!(backend.table_bytes() < 8 << 20);
+        store.commit().unwrap();
+    }
+}

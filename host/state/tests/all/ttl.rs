@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use weir_records::Timestamp;
-use weir_state::{Clocks, Loaded, Store, TimeDomain, Ttl};
+use weir_state::{Clocks, Loaded, Store, Task, TimeDomain, Ttl};
 
-use crate::{KINDS, Kind, LIST, Lab, MAP, VALUE, contents, fill, list_of, set_now, with_key, with_keys};
+use crate::{KINDS, Kind, LIST, Lab, MAP, VALUE, contents, fill, keyed_states, list_of, set_now, with_key, with_keys};
 
 const TEN: Ttl = Ttl::of_millis(10);
 
@@ -186,5 +186,59 @@ fn an_export_holds_no_expired_entry() {
             exported.files.iter().flat_map(|file| std::fs::read(directory.join(&file.name)).unwrap()).collect();
         let count = |word: &[u8]| bytes.windows(word.len()).filter(|found| *found == word).count();
         assert_eq!((count(b"expired"), count(b"current")), (0, 3));
+    }
+}
+
+#[test]
+fn a_map_whose_pages_had_all_expired_is_empty_once_its_ttl_is_off() {
+    let mut lab = Lab::new();
+    let mut store = lab.open(Kind::Heap, Some(TEN));
+    set_now(&mut store, 100);
+    with_key(&mut store, "k", |store, slot| (0..500).for_each(|item| fill(store, slot, &item.to_string())));
+    write_at(&mut store, 109, "x");
+    with_key(&mut store, "k", |store, slot| store.map_remove(MAP, slot, b"x").unwrap());
+    set_now(&mut store, 112);
+    let (saved, _) = lab.save(&mut store, None);
+    assert!(with_key(&mut lab.restore(Kind::Heap, None, &saved, 112), "k", |store, slot| store
+        .is_empty(MAP, slot)
+        .unwrap()));
+}
+
+#[test]
+fn a_store_that_restarts_more_often_than_its_ttl_still_reclaims() {
+    let mut lab = Lab::new();
+    let mut store = lab.open(Kind::Cached, Some(TEN));
+    write_at(&mut store, 100, "a");
+    let mut saved = lab.save(&mut store, None).0;
+    for now in (103..130).step_by(3) {
+        let mut store = lab.restore(Kind::Cached, Some(TEN), &saved, now);
+        store.maintain().unwrap();
+        store.await_upkeep();
+        saved = lab.save(&mut store, Some(&saved)).0;
+    }
+    assert!(saved.saved.files.iter().all(|file| file.column.is_none()));
+}
+
+#[test]
+fn memory_and_disk_level_off_under_an_endless_key_space() {
+    for kind in [Kind::Heap, Kind::Cached] {
+        let mut lab = Lab::new();
+        let backend = lab.backend(kind);
+        let mut store = Store::open(keyed_states(Some(TEN)), &backend, Task::ONLY).unwrap();
+        let (mut last, mut sizes) = (None, Vec::new());
+        for now in 0..120 {
+            set_now(&mut store, now as i64);
+            with_keys(&mut store, now * 1000..(now + 1) * 1000, |store, slot| fill(store, slot, "a"));
+            store.maintain().unwrap();
+            store.await_upkeep();
+            let saved = last.insert(lab.save(&mut store, last.as_ref()).0);
+            let files = saved.saved.files.iter().filter(|file| file.column.is_some());
+            let disk_bytes: u64 = files.map(|file| saved.directory.join(&file.name).metadata().unwrap().len()).sum();
+            sizes.push([backend.table_bytes() as u64, disk_bytes]);
+        }
+        for measure in 0..2 {
+            let peak = |steps: &[[u64; 2]]| steps.iter().map(|size| size[measure]).max().unwrap();
+            assert!(peak(&sizes[80..]) < peak(&sizes[..40]) * 3 / 2, "{kind:?}: {sizes:?}");
+        }
     }
 }

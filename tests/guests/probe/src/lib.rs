@@ -77,6 +77,8 @@ fn process(ctx: &Context, command: Command) -> Result<()> {
         "fold" => JOINED.add(ctx, text).and(MEAN.add(ctx, n)),
         "folded" => say(format!("{:?} {:?}", JOINED.get(ctx)?, MEAN.get(ctx)?)),
         "timer" => ctx.register_timer(Event, Timestamp(n)),
+        "timer-if-odd" if n % 2 == 0 => Ok(()),
+        "timer-if-odd" => ctx.register_timer(Event, Timestamp(n)),
         "delete-timer" => ctx.delete_timer(Event, Timestamp(n)),
         "clock-timer" => ctx.register_timer(Processing, Timestamp(n)),
         "clock-timer-in" => ctx.register_timer(Processing, Timestamp(ctx.now().millis() + n)),

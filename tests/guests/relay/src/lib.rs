@@ -12,7 +12,7 @@ struct Item {
 struct Relayed {
     n: i64,
     bucket: i64,
-    trace: i64,
+    trace: u64,
 }
 
 const TRACE: ValueState<i64> = ValueState::new("trace");
@@ -24,7 +24,10 @@ fn relay(ctx: &Context, item: Item) -> Result<()> {
     let trace = (TRACE.get(ctx)?.unwrap_or(0) * 31 + item.n + item.trace.unwrap_or(0)) % 1_000_003;
     TRACE.set(ctx, trace)?;
     let bucket = item.n % ctx.config("buckets")?.unwrap_or(7);
-    (0..ctx.config("copies")?.unwrap_or(1)).try_for_each(|_: u32| ctx.emit(Relayed { n: item.n, bucket, trace }))
+    // A row that cannot be written must leave no part of itself among the others.
+    assert!(ctx.emit(Relayed { n: item.n, bucket, trace: u64::MAX }).is_err());
+    let row = || Relayed { n: item.n, bucket, trace: trace.unsigned_abs() };
+    (0..ctx.config("copies")?.unwrap_or(1)).try_for_each(|_: u32| ctx.emit(row()))
 }
 
 fn absorb(ctx: &Context, item: Item) -> Result<()> {
