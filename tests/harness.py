@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 WEIR = ROOT / "target/release/weir"
 SAMPLES = ROOT / "samples"
 BACKENDS = ["heap", "rocksdb"]
-PATIENCE_SECONDS = 20
+PATIENCE_SECONDS = 120
 
 
 def guest(name):

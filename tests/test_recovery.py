@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from harness import (
     BACKENDS,
     ROOT,
     SAMPLES,
+    WEIR,
     append,
     assert_same_rows,
     balances,
@@ -160,7 +162,7 @@ def test_a_later_format_is_refused():
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_a_full_disk_stops_the_job_with_its_last_checkpoint_whole(backend):
+def test_a_write_that_fails_stops_the_job_with_its_last_checkpoint_whole(backend):
     def limit_file_size():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
@@ -307,3 +309,19 @@ def test_a_run_that_will_not_use_the_state_beside_its_job_file_says_so():
     weir(*run, "--no-drain", stdin=payments(1))
     assert "add --checkpoint-dir .weir" in weir(*run, stdin=payments(2)).stderr
     assert parse(weir(*run, "--checkpoint-dir", ".weir", stdin=payments(2)).stdout)[0]["balance"] == 3
+
+
+@pytest.mark.parametrize(("backend", "small"), [("heap", "out"), ("heap", "state"), ("rocksdb", "state")])
+def test_a_full_disk_is_waited_out(backend, small):
+    if subprocess.run(["unshare", "-rm", "true"], check=False).returncode != 0:
+        pytest.skip("a small file system needs a user namespace")
+    write("in.jsonl", "".join(payments(1, account=f"k{n}") for n in range(50_000)))
+    Path(small).mkdir()
+    script = f"""
+        mount -t tmpfs -o size=8m none {small} && head -c 8000000 /dev/zero > {small}/.ballast || exit
+        "$@" & sleep 1.5
+        kill -0 $! && rm {small}/.ballast && wait $! && cat out/part-*
+    """
+    command = ["unshare", "-rm", "sh", "-c", script, "sh", WEIR, *RUN, "--backend", backend]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert len({row["account"] for row in parse(done.stdout)}) == len(done.stdout.splitlines()) == 50_000, done.stderr

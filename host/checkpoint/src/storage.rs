@@ -4,7 +4,6 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::AmazonS3Builder;
@@ -19,9 +18,6 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::manifest::hex;
 use crate::{Error, Result, StoredFile, StoredTask};
 
-/// With the pause doubling each time, the tries span about thirteen seconds.
-const TRIES: u32 = 8;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
 pub(crate) const TRANSFERS_AT_ONCE: usize = 4;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -233,7 +229,7 @@ impl Storage {
         path: &str,
         attempt: impl Fn() -> F,
     ) -> Result<T> {
-        let mut pauses = (0..TRIES - 1).map(|tries| FIRST_PAUSE * 2u32.pow(tries));
+        let mut pauses = weir_records::retry_pauses();
         loop {
             let cause = match attempt().await {
                 Ok(value) => return Ok(value),

@@ -22,4 +22,4 @@ pub use key::key_column;
 pub use schema::{Field, Scalar, ValueType};
 pub use table::Table;
 pub use text::Printable;
-pub use time::{TimeFormat, TimeParser, Timestamp, Zone};
+pub use time::{TimeFormat, TimeParser, Timestamp, Zone, retry_pauses};

@@ -74,6 +74,11 @@ impl fmt::Display for Timestamp {
     }
 }
 
+/// The pauses between tries of a write that storage has refused. They double, and come to about thirteen seconds.
+pub fn retry_pauses() -> impl Iterator<Item = Duration> {
+    (0..7).map(|tries| Duration::from_millis(100 << tries))
+}
+
 /// A time zone of the IANA database. The default is UTC; the machine's zone is never used.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Zone(TimeZone);

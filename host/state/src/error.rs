@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use weir_records::retry_pauses;
+
 /// Why a store cannot go on. After any of these, drop it and restore from a checkpoint.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -31,6 +33,25 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl Error {
     pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }
+    }
+
+    fn is_disk_full(&self) -> bool {
+        match self {
+            Self::Io { cause, .. } => cause.kind() == io::ErrorKind::StorageFull,
+            Self::RocksDb(message) => message.contains("No space left"),
+            Self::HeapFull { .. } => false,
+        }
+    }
+}
+
+/// Repeats a write while the disk is full, as space may be on its way. It blocks.
+pub(crate) fn retry_while_full<T>(mut write: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut pauses = retry_pauses();
+    loop {
+        match (write(), pauses.next()) {
+            (Err(error), Some(pause)) if error.is_disk_full() => std::thread::sleep(pause),
+            (result, _) => return result,
+        }
     }
 }
 

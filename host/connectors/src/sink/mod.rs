@@ -3,14 +3,16 @@
 mod folder;
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::num::NonZero;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use folder::{FolderOwner, OutputFolder, PendingFile};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Mutex;
+use weir_records::retry_pauses;
 
 use crate::{Error, Result};
 
@@ -77,7 +79,15 @@ impl Writer {
                         open.insert(OpenFile { file, name, bytes: 0, written_back: 0 })
                     }
                 };
-                open.append(lines).map_err(|error| Error::at(path.join(&open.name))(error))
+                let mut pauses = retry_pauses();
+                loop {
+                    match (open.append(lines), pauses.next()) {
+                        (Err(error), Some(pause)) if error.kind() == io::ErrorKind::StorageFull => {
+                            tokio::time::sleep(pause).await
+                        }
+                        (written, _) => return written.map_err(|error| Error::at(path.join(&open.name))(error)),
+                    }
+                }
             }
         }
     }
@@ -93,7 +103,7 @@ impl Writer {
 
 impl OpenFile {
     fn append(&mut self, lines: &[u8]) -> io::Result<()> {
-        self.file.write_all(lines)?;
+        self.file.write_all_at(lines, self.bytes)?;
         self.bytes += lines.len() as u64;
         let waiting = (self.bytes - self.written_back) / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
         if waiting > 0 {

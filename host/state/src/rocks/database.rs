@@ -53,7 +53,6 @@ impl Database {
         let file_options = options(blocks);
         let families = names.iter().map(String::as_str).chain(DUE_FAMILIES).enumerate().map(|(position, name)| {
             let mut options = file_options.clone();
-            options.set_bottommost_compression_type(DBCompressionType::Lz4);
             let horizons = Arc::clone(&horizons);
             let decide = move |time: Option<Timestamp>| match time {
                 Some(time) if time.0 <= horizons[position].load(Relaxed) => Decision::Remove,
@@ -175,6 +174,7 @@ fn options(blocks: &Cache) -> Options {
     options.create_if_missing(true);
     options.create_missing_column_families(true);
     options.set_block_based_table_factory(&table);
+    // A point read decompresses a whole block for one cell, which costs a tenth of the throughput.
     options.set_compression_type(DBCompressionType::None);
     // Merging runs of like size leaves the large files alone, which keeps incremental checkpoints small.
     options.set_compaction_style(DBCompactionStyle::Universal);

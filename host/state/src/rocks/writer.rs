@@ -17,6 +17,7 @@ use weir_records::Timestamp;
 use super::Horizons;
 use super::database::{self, Database};
 use crate::address::Address;
+use crate::error::retry_while_full;
 use crate::spec::ColumnId;
 use crate::table::Frozen;
 use crate::{Error, KeyGroup, Result, TimeDomain, kinds};
@@ -91,18 +92,20 @@ impl Writer {
     fn write(&self, write: WriteBack, file_columns: &mut HashMap<String, String>) -> Result<()> {
         let database = &self.database;
         for column in database.columns() {
-            self.write_column(&write, column)?;
+            retry_while_full(|| self.write_column(&write, column))?;
             if let Some(domain) = column.timer_domain() {
-                self.write_due_list(&write, domain)?;
+                retry_while_full(|| self.write_due_list(&write, domain))?;
             }
         }
         drop(write.rows);
         // Only now, as an earlier checkpoint may have needed what compaction may drop from here on.
         database.publish(&write.horizons);
-        TimeDomain::ALL.into_iter().try_for_each(|domain| self.prune_due_list(domain, &write.horizons))?;
+        TimeDomain::ALL
+            .into_iter()
+            .try_for_each(|domain| retry_while_full(|| self.prune_due_list(domain, &write.horizons)))?;
         if let Some(directory) = write.checkpoint {
             let mut files = database.db.live_files()?;
-            Checkpoint::new(&database.db)?.create_checkpoint(directory)?;
+            retry_while_full(|| Ok(Checkpoint::new(&database.db)?.create_checkpoint(&directory)?))?;
             files.extend(database.db.live_files()?);
             let owners = files.iter().filter_map(|file| {
                 let column = database.column_name_of(&file.column_family_name)?;

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::SavedFile;
 use crate::address::Address;
+use crate::error::retry_while_full;
 use crate::spec::ColumnId;
 use crate::table::{Column, Frozen};
 use crate::{Error, KeyGroup, Result, packed};
@@ -90,19 +91,22 @@ pub(super) fn file_name(number: u64) -> String {
 
 impl Pending {
     pub fn write(self, directory: &Path) -> Result<Vec<SavedFile>> {
-        fs::create_dir(directory).map_err(Error::at(directory))?;
-        for (column, name, is_whole) in self.new_files {
-            let cells = &self.rows.columns[column.0];
-            let mut file = LogWriter::create(directory.join(name))?;
-            let add = |row| file.add(self.rows.keys.get(row), cells.get(row));
-            if is_whole {
-                (0..self.rows.rows).filter(|&row| !cells.get(row).is_empty()).try_for_each(add)?;
-            } else {
-                self.rows.changed_rows(column).try_for_each(add)?;
-            }
-            file.finish()?;
+        retry_while_full(|| fs::create_dir(directory).map_err(Error::at(directory)))?;
+        for (column, name, is_whole) in &self.new_files {
+            retry_while_full(|| self.write_file(*column, directory.join(name), *is_whole))?;
         }
         Ok(self.all_files)
+    }
+
+    fn write_file(&self, column: ColumnId, path: PathBuf, is_whole: bool) -> Result<()> {
+        let (cells, mut file) = (&self.rows.columns[column.0], LogWriter::create(path)?);
+        let add = |row| file.add(self.rows.keys.get(row), cells.get(row));
+        if is_whole {
+            (0..self.rows.rows).filter(|&row| !cells.get(row).is_empty()).try_for_each(add)?;
+        } else {
+            self.rows.changed_rows(column).try_for_each(add)?;
+        }
+        file.finish()
     }
 }
 
@@ -118,7 +122,7 @@ impl LogWriter {
     const BUFFER_BYTES: usize = 1 << 20;
 
     pub fn create(path: PathBuf) -> Result<Self> {
-        let file = BufWriter::with_capacity(Self::BUFFER_BYTES, File::create_new(&path).map_err(Error::at(&path))?);
+        let file = BufWriter::with_capacity(Self::BUFFER_BYTES, File::create(&path).map_err(Error::at(&path))?);
         Ok(Self { path, file, blocks: vec![Vec::new(); usize::from(KeyGroup::TASK.0) + 1], buffered_bytes: 0 })
     }
 
