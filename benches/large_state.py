@@ -107,7 +107,8 @@ def restores(backend: str) -> bool:
         restored = re.search(r"resumed from checkpoint \d+ in (\S+) s", log)
         assert restored, log
         times.append(float(restored[1]))
-        print(f"  2 to {parallelism}: {times[-1]:.2f} s, or {time.perf_counter() - began:.2f} s with a checkpoint and exit")
+        whole = time.perf_counter() - began
+        print(f"  2 to {parallelism}: {times[-1]:.2f} s, or {whole:.2f} s with a checkpoint and exit")
     return max(times) < 5
 
 

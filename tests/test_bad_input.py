@@ -202,4 +202,5 @@ def test_a_short_input_that_is_all_bad_stops_the_job():
 
 
 def test_a_sum_that_overflows_fails_its_record():
-    assert "attempt to add with overflow" in refused("run", SAMPLES / "balance", "-i", "-", stdin=payments(2**63 - 1, 1))
+    message = refused("run", SAMPLES / "balance", "-i", "-", stdin=payments(2**63 - 1, 1))
+    assert "attempt to add with overflow" in message
