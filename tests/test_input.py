@@ -224,3 +224,21 @@ def test_a_file_with_only_a_header_is_checked_and_may_grow():
     write("in/b.csv", "account,amount,ts,note\ra,1,0,x\r")
     assert "in/b.csv: its lines end in CR alone" in refused(*BALANCE)
     assert "--format jsonl" in refused(*PROBE, stdin="torn line\n")
+
+
+def test_a_terminal_shows_a_progress_line_that_the_summary_replaces():
+    ours, theirs = os.openpty()
+    process = start("run", SAMPLES / "balance", "-i", "-", "-o", "out", stdin=subprocess.PIPE, stderr=theirs)
+    process.stdin.write(payments(*[1] * 1500))
+    process.stdin.flush()
+    shown = ""
+    while "1,500 in, 1,500 out" not in shown:
+        shown += os.read(ours, 1000).decode()
+    process.communicate()
+    assert "\r\x1b[2Kdone: 1,500 records in, 1,500 rows out" in os.read(ours, 10_000).decode()
+
+
+def test_an_operator_runs_with_no_key_unless_it_has_keyed_state():
+    run = ["run", SAMPLES / "split-buffer/split-buffer.wasm", "-p", 3]
+    assert len(parse(weir(*run, stdin=jsonl({"id": n, "amount": 1} for n in range(50))).stdout)) == 50
+    assert "it has keyed state `value`, so it needs a key" in refused("run", guest("probe"))

@@ -47,6 +47,7 @@ mod row;
 mod scalar;
 mod state;
 mod time;
+mod view;
 
 #[allow(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks, reason = "generated")]
 #[doc(hidden)]

@@ -34,7 +34,15 @@ pub async fn list(location: &str, as_json: bool) -> anyhow::Result<()> {
 }
 
 fn to_json(manifest: &Manifest<JobState>) -> serde_json::Value {
-    let part = |((operator, task, column), size): (_, Size)| json!({ "operator": operator, "task": task, "column": column, "delta_bytes": size.delta_bytes, "full_bytes": size.full_bytes });
+    let part = |((operator, task, column), Size { delta_bytes, full_bytes })| {
+        json!({
+            "operator": operator,
+            "task": task,
+            "column": column,
+            "delta_bytes": delta_bytes,
+            "full_bytes": full_bytes,
+        })
+    };
     let (size, parts) = (manifest.size(), manifest.sizes().into_iter().map(part).collect::<Vec<_>>());
     json!({ "id": manifest.id, "delta_bytes": size.delta_bytes, "full_bytes": size.full_bytes, "parts": parts })
 }

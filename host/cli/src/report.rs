@@ -53,13 +53,11 @@ pub fn notice(notice: Notice<'_>, quiet: bool, verbose: bool) {
             say(format_args!("note: this run starts from nothing; for the saved state, add --checkpoint-dir {folder}"));
         }
         Notice::CodeChanged { operator } => {
-            say(format_args!(
-                "note: operator `{operator}` has changed; it goes on with the saved state, and earlier output is not recomputed"
-            ));
+            say(format_args!("note: operator `{operator}` has changed; earlier output is not recomputed"));
         }
         Notice::HeldBack { split, input } => {
             say(format_args!(
-                "warning: {} is silent and holds back event time; set `idle-timeout` under [inputs.{input}] to pass it over",
+                "warning: {} is silent and holds back event time; see `idle-timeout` under [inputs.{input}]",
                 Printable(split)
             ));
         }

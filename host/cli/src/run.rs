@@ -34,7 +34,7 @@ pub async fn run(arguments: RunArguments) -> anyhow::Result<ExitCode> {
     let outcome = tokio::select! {
         outcome = job.run(environment.clone()) => outcome,
         second_signal = stop_on_signal(&environment.stop) => return Ok(second_signal.map(|()| INTERRUPTED.into())?),
-        () = show_progress(&environment.progress, started), if shows_progress => unreachable!("progress is shown until the job ends"),
+        () = show_progress(&environment.progress, started), if shows_progress => unreachable!("it never ends"),
     };
     let summary = match outcome {
         // As in `weir run | head`: the reader has all that it wants.

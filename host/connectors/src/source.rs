@@ -90,7 +90,8 @@ pub struct NewSplit {
 /// What a source has to say.
 #[derive(Debug)]
 pub enum SourceEvent {
-    /// These splits, new or idle until now, have records to read. The first of these events covers all that the input holds at the start.
+    /// These splits, new or idle until now, have records to read. The first of these events covers all that
+    /// the input holds at the start.
     Found(Vec<NewSplit>),
     /// The next records of a split.
     Records(Chunk),

@@ -11,6 +11,8 @@
 mod checkpointer;
 mod exchange;
 mod merge;
+mod outlets;
+mod provenance;
 mod reader;
 mod rejects;
 mod sequencer;
@@ -18,6 +20,7 @@ mod step;
 mod task;
 mod watermarks;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
@@ -27,10 +30,11 @@ use weir_operator::Operator;
 
 pub(crate) use self::checkpointer::Checkpointer;
 use self::merge::Merge;
+use self::outlets::Downstream;
 use self::rejects::Rejects;
 use self::sequencer::Sequencer;
-use self::step::Alarm;
-use self::task::{Downstream, Task};
+use self::step::{Alarm, Step};
+use self::task::Task;
 use crate::recovery::{Folders, JobState};
 use crate::{Environment, Error, Job, Result, Summary};
 
@@ -65,35 +69,10 @@ pub(crate) async fn run(shared: Arc<Shared>, prepared: Prepared) -> Result<Summa
     let job = &shared.job;
     // Dropping a set stops its tasks, so nothing outlives the job.
     let mut readers = JoinSet::new();
-    let feeds = prepared
-        .sources
-        .into_iter()
-        .enumerate()
-        .map(|(input, source)| reader::start(&shared, input, source, &mut readers))
-        .collect();
-
-    let mut downstream: Vec<Vec<Vec<Downstream>>> =
-        job.stages.iter().map(|_| (0..job.parallelism).map(|_| Vec::new()).collect()).collect();
+    let start_reader = |(input, source)| reader::start(&shared, input, source, &mut readers);
+    let feeds = prepared.sources.into_iter().enumerate().map(start_reader).collect();
     let mut tasks = JoinSet::new();
-    let mut step_senders = Vec::new();
-    // From the last stage back, so that each task's downstream channels exist when it is made.
-    for (stage, (operators, is_restored)) in prepared.operators.into_iter().enumerate().rev() {
-        let mut merges: Vec<_> = (0..job.parallelism).map(|task| Merge::new(task, job.batch_rows)).collect();
-        for senders in job.stages[stage]
-            .upstream()
-            .into_iter()
-            .flat_map(|upstream| (0..job.parallelism).map(move |task| (upstream, task)))
-        {
-            let channels = merges.iter_mut().map(|merge| merge.add_channel(2 * QUEUE_STEPS)).collect();
-            downstream[senders.0][senders.1].push(Downstream { stage, channels });
-        }
-        for (index, (operator, merge)) in operators.into_iter().zip(merges).enumerate() {
-            let (sender, steps) = mpsc::channel(QUEUE_STEPS * (stage + 1));
-            step_senders.push(sender);
-            let task = Task::new(&shared, stage, index, operator, std::mem::take(&mut downstream[stage][index]));
-            tasks.spawn(task.run(steps, merge, is_restored));
-        }
-    }
+    let step_senders = start_tasks(&shared, prepared.operators, &mut tasks);
 
     let rejects = Rejects::new(&shared, job.stages.len() * job.parallelism);
     let sequencer =
@@ -112,6 +91,34 @@ pub(crate) async fn run(shared: Arc<Shared>, prepared: Prepared) -> Result<Summa
     // When the sequencer fails, the tasks still finish their steps: an error of theirs is about an earlier record.
     let (was_stopped, has_open_processing_timers) = tokio::try_join!(async { Ok(sequencer.run().await) }, all_tasks)?;
     Ok(Summary { was_stopped: was_stopped?, has_open_processing_timers, ..shared.environment.progress.summary() })
+}
+
+/// Connects and starts every stage's tasks, and gives the channels for their steps.
+fn start_tasks(
+    shared: &Arc<Shared>,
+    stages: Vec<(Vec<Operator>, bool)>,
+    tasks: &mut JoinSet<Result<bool>>,
+) -> Vec<mpsc::Sender<Arc<Step>>> {
+    let job = &shared.job;
+    let mut downstream: HashMap<(usize, usize), Vec<Downstream>> = HashMap::new();
+    let mut step_senders = Vec::new();
+    // From the last stage back, so that each task's downstream channels exist when it is made.
+    for (stage, (operators, is_restored)) in stages.into_iter().enumerate().rev() {
+        let mut merges: Vec<_> = (0..job.parallelism).map(|task| Merge::new(task, job.batch_rows)).collect();
+        for upstream in job.stages[stage].upstream() {
+            for sender in 0..job.parallelism {
+                let channels = merges.iter_mut().map(|merge| merge.add_channel(2 * QUEUE_STEPS)).collect();
+                downstream.entry((upstream, sender)).or_default().push(Downstream { stage, channels });
+            }
+        }
+        for (index, (operator, merge)) in operators.into_iter().zip(merges).enumerate() {
+            let (sender, steps) = mpsc::channel(QUEUE_STEPS * (stage + 1));
+            step_senders.push(sender);
+            let next = downstream.remove(&(stage, index)).unwrap_or_default();
+            tasks.spawn(Task::new(shared, stage, index, operator, next).run(steps, merge, is_restored));
+        }
+    }
+    step_senders
 }
 
 /// The result of a task. A panic is a bug, and goes on as one.

@@ -13,9 +13,10 @@ use tokio::time::{Instant, sleep_until};
 use weir_records::Timestamp;
 
 use super::checkpointer::Checkpointer;
+use super::provenance::LineFinder;
 use super::reader::{DecodedChunk, Event, Feed};
 use super::rejects::Rejects;
-use super::step::{Action, LineFinder, SourceRecords, Step};
+use super::step::{Action, SourceRecords, Step};
 use super::watermarks::{self, Splits};
 use super::{Shared, joined};
 use crate::plan::Input;
@@ -162,7 +163,7 @@ impl Sequencer {
         for record in bad {
             self.rejects.pass((record.row - next_row) as usize);
             next_row = record.row + 1;
-            let (place, raw) = (lines.place(&source, record.row), source.raw(record.row).to_vec());
+            let (place, raw) = (lines.place(&source, record.row.into()), source.raw(record.row).to_vec());
             let bad = BadRecord {
                 place,
                 operator: None,

@@ -46,19 +46,6 @@ impl SourceRecords {
     }
 }
 
-/// Finds the lines of rows that are asked for in order, in one pass over their chunk.
-#[derive(Default)]
-pub(super) struct LineFinder(Option<(usize, u64)>);
-
-impl LineFinder {
-    pub fn place(&mut self, source: &SourceRecords, row: u32) -> Option<(String, u64)> {
-        let offset = *source.offsets.get(row as usize)? as usize;
-        let line = source.chunk.line_at(offset, self.0);
-        self.0 = Some((offset, line));
-        Some((source.chunk.split_name.to_string(), line))
-    }
-}
-
 pub(super) struct Barrier {
     pub id: u64,
     /// Where snapshots make their folders.

@@ -184,7 +184,8 @@ pub(crate) struct CheckpointTable {
 }
 
 impl JobFile {
-    /// Reads a job file, or the `job.toml` of a folder. Any other file is taken as a component, for a job of one operator.
+    /// Reads a job file, or the `job.toml` of a folder. Any other file is taken as a component, for a job of one
+    /// operator.
     pub fn open(path: &Path) -> Result<Self> {
         let path = if path.is_dir() { path.join("job.toml") } else { path.to_owned() };
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {

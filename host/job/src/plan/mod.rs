@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use weir_connectors::ReadOptions;
 use weir_operator::{Blueprint, Runtime};
-use weir_records::{Decoder, Scalar, Zone};
+use weir_records::{Decoder, Field, Scalar, Zone};
 use weir_state::KeyGroup;
 
 use crate::file::LatePolicy;
@@ -161,6 +161,14 @@ impl Job {
     /// Whether any output goes to standard output.
     pub fn writes_to_stdout(&self) -> bool {
         self.outputs.iter().any(|output| output.folder.is_none())
+    }
+
+    /// The fields of a stream, if an operator emits it.
+    pub(crate) fn fields_of(&self, stream: Stream) -> &[Field] {
+        match stream {
+            Stream::Output { stage, output } => &self.stages[stage].blueprint.descriptor().outputs[output].fields,
+            Stream::Input(_) | Stream::Late(_) => &[],
+        }
     }
 
     /// The edges that read a stream, each as its stage and its position there.

@@ -25,9 +25,8 @@ pub(crate) struct Folders {
 }
 
 fn refuse<T>(problem: String) -> Result<T> {
-    Err(Error::Refused(format!(
-        "{problem}\n  help: name the folders that belong together, or discard this job's checkpoints and output with --fresh"
-    )))
+    let help = "name the folders that belong together, or discard this job's checkpoints and output with --fresh";
+    Err(Error::Refused(format!("{problem}\n  help: {help}")))
 }
 
 impl Folders {
@@ -51,7 +50,7 @@ impl Folders {
             match folder.owner()? {
                 Some(owner) if run.is_none() => {
                     return refuse(format!(
-                        "{path} holds the output of an earlier run ({}), but {checkpoints} holds none of its checkpoints",
+                        "{path} holds the output of run {}, but {checkpoints} holds none of its checkpoints",
                         owner.run
                     ));
                 }
@@ -82,7 +81,8 @@ impl Folders {
             .find(|(name, _)| *name != DEAD_LETTERS && !self.folders.contains_key(*name))
         {
             Some((name, saved)) => refuse(format!(
-                "the checkpoints in {checkpoints} belong with output `{name}` in {}, which the job no longer writes to",
+                "the checkpoints in {checkpoints} belong with output `{name}` in {}, which the job \
+                 no longer writes to",
                 saved.path
             )),
             None => Ok(committed),

@@ -23,7 +23,8 @@ fn windows(input_settings: &str) -> String {
 
 fn probe() -> String {
     format!(
-        "{PREAMBLE}[inputs.commands]\npath = 'in'\nfollow = true\n[operators.probe]\ncomponent = '{}'\nkey = 'k'\n[outputs.answers]\npath = 'out'",
+        "{PREAMBLE}[inputs.commands]\npath = 'in'\nfollow = true\n\
+         [operators.probe]\ncomponent = '{}'\nkey = 'k'\n[outputs.answers]\npath = 'out'",
         component("tests/guests/probe")
     )
 }

@@ -30,11 +30,13 @@ fn job(seed: u64) -> String {
             let [totals, ranking] =
                 ["totals", "ranking"].map(|stage| component(&format!("samples/top-merchants/{stage}")));
             let first = format!(
-                "[operators.totals]\ncomponent = '{totals}'\nkey = 'merchant'\nwindow = {{ session = '9s', late = 'fail' }}"
+                "[operators.totals]\ncomponent = '{totals}'\nkey = 'merchant'\n\
+                 window = {{ session = '9s', late = 'fail' }}"
             );
             (
                 format!(
-                    "{first}\n[operators.ranking]\ncomponent = '{ranking}'\nkey = 'merchant'\nwindow = {{ tumbling = '1m', late = 'fail' }}"
+                    "{first}\n[operators.ranking]\ncomponent = '{ranking}'\nkey = 'merchant'\n\
+                     window = {{ tumbling = '1m', late = 'fail' }}"
                 ),
                 "top",
             )
@@ -55,7 +57,8 @@ fn input(random: &mut Rng) -> Vec<(usize, Vec<u8>)> {
         let amount =
             if id >= FILES && random.u8(..40) == 0 { "\"bad\"".to_owned() } else { random.u16(..).to_string() };
         let line = format!(
-            "{{\"id\":{id},\"account\":\"a{account}\",\"merchant\":\"m{merchant}\",\"amount\":{amount},\"ts\":{time}}}\n"
+            "{{\"id\":{id},\"account\":\"a{account}\",\"merchant\":\"m{merchant}\",\
+             \"amount\":{amount},\"ts\":{time}}}\n"
         );
         let (start, end) = line.as_bytes().split_at(if id < FILES { 0 } else { random.usize(..line.len()) });
         pieces.extend([start, end].map(|piece| (account % FILES, piece.to_vec())));

@@ -14,7 +14,8 @@ use crate::{Site, component, environment, run_during, wait};
 
 fn balance(checkpoint_settings: &str) -> String {
     format!(
-        "parallelism = 2\n[checkpoints]\ninterval = '100ms'\n{checkpoint_settings}\n[inputs.txns]\npath = 'in.jsonl'\nfollow = true\n\
+        "parallelism = 2\n[checkpoints]\ninterval = '100ms'\n{checkpoint_settings}\n\
+         [inputs.txns]\npath = 'in.jsonl'\nfollow = true\n\
          [operators.balance]\ncomponent = '{}'\nkey = 'account'\n[outputs.balances]\npath = 'out'",
         component("samples/balance")
     )

@@ -42,7 +42,8 @@ impl Operator {
     }
 
     /// Fires one round of the timers that are due, at most one for each key, as one transaction. Call it until it
-    /// gives `None`, after each batch, after each watermark and at [`Self::next_wake`]. It then does the store's upkeep.
+    /// gives `None`, after each batch, after each watermark and at [`Self::next_wake`]. It then does the store's
+    /// upkeep.
     pub async fn fire_timers(&mut self) -> Result<Option<Effects>, Error> {
         while let Some((domain, until)) = self.timers.pass.or_else(|| self.next_pass()) {
             self.timers.pass = Some((domain, until));

@@ -12,7 +12,8 @@ async fn probe() -> Bench {
 async fn a_keys_timers_fire_once_each_in_time_order_up_to_the_watermark() {
     for backend in BACKENDS {
         let mut bench = Bench::start("probe", backend, Settings::default()).await;
-        bench.run("k timer 30; k timer -10; k timer 20; k timer 30; k timer 31; k timer 25; k delete-timer 25; k delete-timer 7").await;
+        bench.run("k timer 30; k timer -10; k timer 20; k timer 30; k timer 31; k timer 25").await;
+        bench.run("k delete-timer 25; k delete-timer 7").await;
         assert_eq!(bench.watermark(30).await, ["k timer -10", "k timer 20", "k timer 30"]);
         assert_eq!(bench.watermark(i64::MAX).await, ["k timer 31"]);
         assert_eq!(bench.operator.store().rows_in_memory(), 0);

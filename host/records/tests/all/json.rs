@@ -146,7 +146,8 @@ fn any_line_decodes_as_an_independent_parser_reads_it() {
             let shown = String::from_utf8_lossy(line);
             match serde_json::from_slice::<Value>(line) {
                 Ok(value) => {
-                    let expected = json!({ "a": value["a"], "in.a_rather_long_field_name": value["in"]["a_rather_long_field_name"], "z": null });
+                    let nested = &value["in"]["a_rather_long_field_name"];
+                    let expected = json!({ "a": value["a"], "in.a_rather_long_field_name": nested, "z": null });
                     assert_eq!(serde_json::from_str::<Value>(&decoded).ok(), Some(expected), "{shown}");
                 }
                 Err(error) if error.to_string().contains("out of range") => {}

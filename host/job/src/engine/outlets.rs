@@ -1,0 +1,148 @@
+//! All that leads out of one task: its sinks, and the channels to the stages that read from it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tokio::sync::mpsc;
+use weir_connectors::{SealedFile, Writer};
+use weir_operator::Emitted;
+use weir_records::{Field, JsonEncoder, Scalar};
+
+use super::Shared;
+use super::exchange::{Records, Routes};
+use super::merge::{AFTER_ALL_RECORDS, Message, Order, Parcel, Piece};
+use super::provenance::Provenance;
+use crate::plan::{Output, Stream};
+use crate::{Error, Result};
+
+/// The channels to all the tasks of one stage.
+pub(super) struct Downstream {
+    pub stage: usize,
+    pub channels: Vec<mpsc::Sender<Message>>,
+}
+
+struct Sink {
+    name: String,
+    from: Stream,
+    encoder: JsonEncoder,
+    writer: Writer,
+}
+
+pub(super) struct Outlets {
+    shared: Arc<Shared>,
+    stage: usize,
+    task: usize,
+    sinks: Vec<Sink>,
+    downstream: Vec<Downstream>,
+    /// The order that this step's output has reached.
+    frontier: Order,
+    buffer: Vec<u8>,
+}
+
+impl Sink {
+    /// The sink for an output, if that is one of this stage's.
+    fn new(shared: &Shared, output: &Output, stage: usize, task: usize) -> Option<Self> {
+        let fields = match output.from {
+            Stream::Output { stage: owner, .. } if owner == stage => shared.job.fields_of(output.from),
+            Stream::Late(owner) if owner == stage => &[Field::required("", Scalar::Json)],
+            _ => return None,
+        };
+        let on_stdout = shared.job.outputs.iter().filter(|output| output.folder.is_none()).count();
+        let encoder = match output.folder {
+            None if on_stdout > 1 => JsonEncoder::labelled(fields, &output.name),
+            _ => JsonEncoder::new(fields),
+        };
+        let writer = shared.folders.writer(&output.name, task).unwrap_or_else(|| shared.environment.stdout.writer());
+        Some(Self { name: output.name.clone(), from: output.from, encoder, writer })
+    }
+}
+
+impl Outlets {
+    pub fn new(shared: &Arc<Shared>, stage: usize, task: usize, downstream: Vec<Downstream>) -> Self {
+        let sinks = shared.job.outputs.iter().filter_map(|output| Sink::new(shared, output, stage, task)).collect();
+        Self { shared: Arc::clone(shared), stage, task, sinks, downstream, frontier: 0, buffer: Vec::new() }
+    }
+
+    /// Delivers what the `handled` rows of a batch have emitted.
+    pub async fn after_records(&mut self, emitted: Vec<Emitted>, from: Provenance<'_>, handled: &[u32]) -> Result<()> {
+        let reached = handled.last().map_or(0, |&last| from.order(last));
+        self.deliver(emitted, Some(from), reached).await
+    }
+
+    /// Delivers what a round of timers, or a callback that has no record, has emitted.
+    pub async fn after_callback(&mut self, emitted: Vec<Emitted>) -> Result<()> {
+        self.frontier = AFTER_ALL_RECORDS.max(self.frontier + 1);
+        self.deliver(emitted, None, 0).await
+    }
+
+    /// Tells the stages downstream how far this task has got, though it has emitted nothing.
+    pub async fn reach(&mut self, order: Order) -> Result<()> {
+        if order > self.frontier { self.deliver(Vec::new(), None, order).await } else { Ok(()) }
+    }
+
+    pub async fn end_step(&mut self) -> Result<()> {
+        self.frontier = 0;
+        for channel in self.downstream.iter().flat_map(|stage| &stage.channels) {
+            channel.send(Message::EndOfStep).await.map_err(|_| Error::Interrupted)?;
+        }
+        Ok(())
+    }
+
+    /// Writes rows to the late output, if there is one.
+    pub async fn write_late(&mut self, from: Provenance<'_>, rows: &[u32]) -> Result<()> {
+        let sink = self.sinks.iter_mut().find(|sink| matches!(sink.from, Stream::Late(_)));
+        let Some(sink) = sink.filter(|_| !rows.is_empty()) else { return Ok(()) };
+        self.buffer.clear();
+        rows.iter().for_each(|&row| sink.encoder.encode_payload(&from.json(row), &mut self.buffer));
+        Ok(sink.writer.write(&self.buffer).await?)
+    }
+
+    /// Ends the files that a checkpoint commits, and gives each with the name of its output.
+    pub fn seal(&mut self, checkpoint: u64) -> impl Iterator<Item = (String, SealedFile)> {
+        self.sinks.iter_mut().filter_map(move |sink| Some((sink.name.clone(), sink.writer.seal(checkpoint)?)))
+    }
+
+    async fn deliver(&mut self, emitted: Vec<Emitted>, from: Option<Provenance<'_>>, reached: Order) -> Result<()> {
+        let mut pieces: Vec<Vec<Piece>> = self.downstream.iter().map(|_| Vec::new()).collect();
+        for emitted in emitted.into_iter().filter(|emitted| emitted.table.rows() > 0) {
+            let stream = Stream::Output { stage: self.stage, output: emitted.output };
+            if let Some(sink) = self.sinks.iter_mut().find(|sink| sink.from == stream) {
+                self.buffer.clear();
+                self.buffer.shrink_to(4 << 20);
+                sink.encoder.encode(&emitted.table, &mut self.buffer);
+                sink.writer.write(&self.buffer).await?;
+                self.shared.environment.progress.written.fetch_add(emitted.table.rows() as u64, Relaxed);
+            }
+            if self.shared.job.readers_of(stream).next().is_some() {
+                self.route(stream, emitted, from, &mut pieces);
+            }
+        }
+        self.frontier = self.frontier.max(reached);
+        for (next, pieces) in self.downstream.iter().zip(pieces) {
+            let parcel = Arc::new(Parcel { pieces, frontier: self.frontier });
+            for channel in &next.channels {
+                channel.send(Message::Parcel(Arc::clone(&parcel))).await.map_err(|_| Error::Interrupted)?;
+            }
+        }
+        // A long pass of timers must not keep a core from other tasks.
+        tokio::task::coop::consume_budget().await;
+        Ok(())
+    }
+
+    /// Adds a piece for each edge that reads the stream, to the pieces for that edge's stage.
+    fn route(&self, stream: Stream, emitted: Emitted, from: Option<Provenance<'_>>, pieces: &mut [Vec<Piece>]) {
+        let job = &self.shared.job;
+        let order = |row: Option<u32>| from.zip(row).map_or(0, |(from, row)| from.order(row)).max(self.frontier);
+        let orders: Arc<[Order]> = emitted.origins().map(|origin| order(origin.row)).collect();
+        let (times, watermarks) = emitted.origins().map(|origin| (origin.time, origin.watermark)).unzip();
+        let records = Arc::new(Records { table: emitted.table, times, watermarks });
+        for (next, pieces) in self.downstream.iter().zip(pieces) {
+            let edges = job.stages[next.stage].edges.iter().enumerate();
+            for (edge, plan) in edges.filter(|(_, plan)| plan.from == stream) {
+                let rows = (0..orders.len() as u32).collect();
+                let routes = Routes::new(plan, &records.table, rows, job.parallelism, Some(self.task));
+                pieces.push(Piece { edge, records: Arc::clone(&records), orders: Arc::clone(&orders), routes });
+            }
+        }
+    }
+}

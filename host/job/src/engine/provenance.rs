@@ -1,0 +1,60 @@
+//! Where a batch's records come from, so that one of them can be named, kept or put in order.
+
+use std::borrow::Cow;
+
+use weir_records::{Field, JsonEncoder, Table};
+
+use super::merge::Order;
+use super::step::SourceRecords;
+
+#[derive(Clone, Copy)]
+pub(super) enum Provenance<'a> {
+    /// They are the step's input records.
+    Source(&'a SourceRecords),
+    /// An upstream stage has emitted them.
+    Upstream { fields: &'a [Field], table: &'a Table, orders: &'a [Order] },
+}
+
+impl<'a> Provenance<'a> {
+    pub fn order(self, row: u32) -> Order {
+        match self {
+            Self::Source(_) => row.into(),
+            Self::Upstream { orders, .. } => orders[row as usize],
+        }
+    }
+
+    /// A record as it was read, or as JSON if an upstream stage has emitted it.
+    pub fn record(self, row: u32) -> Cow<'a, [u8]> {
+        match self {
+            Self::Source(source) => source.raw(row).into(),
+            Self::Upstream { .. } => self.json(row),
+        }
+    }
+
+    pub fn json(self, row: u32) -> Cow<'a, [u8]> {
+        match self {
+            Self::Source(source) => source.chunk.format.to_json(source.raw(row)),
+            Self::Upstream { fields, table, .. } => {
+                let columns = table.columns().iter().map(|column| column.take(&[row])).collect();
+                let mut line = Vec::new();
+                JsonEncoder::new(fields).encode(&Table::new(1, columns), &mut line);
+                line.pop();
+                line.into()
+            }
+        }
+    }
+}
+
+/// Finds the lines of rows that are asked for in order, in one pass over their chunk.
+#[derive(Default)]
+pub(super) struct LineFinder(Option<(usize, u64)>);
+
+impl LineFinder {
+    /// The file and line of the input record with this order. What a timer has emitted has none.
+    pub fn place(&mut self, source: &SourceRecords, order: Order) -> Option<(String, u64)> {
+        let offset = *source.offsets.get(usize::try_from(order).ok()?)? as usize;
+        let line = source.chunk.line_at(offset, self.0);
+        self.0 = Some((offset, line));
+        Some((source.chunk.split_name.to_string(), line))
+    }
+}
