@@ -25,7 +25,7 @@ MIB = 1 << 20
 
 def start(*arguments: object) -> "subprocess.Popen[bytes]":
     """Start a job that reads standard input, discards its output and checkpoints to `state`."""
-    command = [WEIR, "run", *map(str, arguments), "--input", "-", "--checkpoint-dir", "state", "--verbose"]
+    command = [str(WEIR), "run", *map(str, arguments), "--input", "-", "--checkpoint-dir", "state", "--verbose"]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
 
 

@@ -18,5 +18,5 @@ pub use history::History;
 pub use manifest::{FORMAT_VERSION, Manifest, Size, StoredFile, StoredTask};
 pub use object_store;
 pub use savepoint::{read_savepoint, write_savepoint};
-pub use storage::Storage;
+pub use storage::{FolderLock, Storage};
 pub use writer::CheckpointWriter;

@@ -30,6 +30,16 @@ pub struct Storage {
     local: Option<PathBuf>,
 }
 
+/// Holds a local folder of checkpoints until it is dropped.
+pub struct FolderLock(File);
+
+impl Drop for FolderLock {
+    fn drop(&mut self) {
+        // Closing is not enough: a child process that is being started shares the lock until it has loaded its program.
+        drop(self.0.unlock());
+    }
+}
+
 impl Storage {
     /// A local folder, which is created if need be, or `s3://BUCKET/PREFIX`, set up by the usual `AWS_` variables.
     pub fn open(location: &str) -> Result<Self> {
@@ -77,12 +87,12 @@ impl Storage {
         self.local.as_deref()
     }
 
-    /// Keeps other processes out of a local folder while the file is held. Elsewhere they are fenced by their claims.
-    pub fn lock(&self) -> Result<Option<File>> {
+    /// Keeps other processes out of a local folder while the lock is held. Elsewhere they are fenced by their claims.
+    pub fn lock(&self) -> Result<Option<FolderLock>> {
         let Some(folder) = &self.local else { return Ok(None) };
         let directory = File::open(folder).map_err(Error::at(folder))?;
         match directory.try_lock() {
-            Ok(()) => Ok(Some(directory)),
+            Ok(()) => Ok(Some(FolderLock(directory))),
             Err(TryLockError::WouldBlock) => Err(self.in_use()),
             Err(TryLockError::Error(error)) => Err(Error::at(folder)(error)),
         }

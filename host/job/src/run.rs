@@ -10,7 +10,7 @@ use weir_checkpoint::Storage;
 use weir_operator::Operator;
 use weir_state::{Backend, SavedTask, Store, Task};
 
-use crate::engine::{self, Checkpointer, Prepared, Shared, blocking};
+use crate::engine::{self, Checkpointer, Prepared, blocking};
 use crate::recovery::{self, Folders, Start, Workspace};
 use crate::{BackendName, Environment, Error, Job, Notice, Result, Summary};
 
@@ -55,7 +55,7 @@ impl Job {
         let checkpointer =
             writer.zip(settings).map(|(writer, settings)| Checkpointer::new(writer, workspace.path(), settings));
         let prepared = Prepared { sources: start.sources, operators, state: start.state, checkpointer };
-        engine::run(Shared::new(self, environment, folders), prepared).await
+        engine::run(self, environment, folders, prepared).await
     }
 
     fn announce(&self, start: &Start, environment: &Environment, started: Instant) {

@@ -66,6 +66,13 @@ pub struct OutputFolder {
     directory: File,
 }
 
+impl Drop for OutputFolder {
+    fn drop(&mut self) {
+        // Closing is not enough: a child process that is being started shares the lock until it has loaded its program.
+        drop(self.directory.unlock());
+    }
+}
+
 impl OutputFolder {
     /// Creates the folder if need be, and locks it.
     pub fn open(path: &Path) -> Result<Self> {

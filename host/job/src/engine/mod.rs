@@ -23,7 +23,7 @@ mod watermarks;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use weir_connectors::Source;
 use weir_operator::Operator;
@@ -47,12 +47,8 @@ pub(crate) struct Shared {
     pub environment: Environment,
     pub folders: Folders,
     alarm: Alarm,
-}
-
-impl Shared {
-    pub fn new(job: Job, environment: Environment, folders: Folders) -> Arc<Self> {
-        Arc::new(Self { job, environment, folders, alarm: Alarm::default() })
-    }
+    /// Dropped last, which tells that the folders are free.
+    _in_use: oneshot::Sender<()>,
 }
 
 /// A job that has been restored, or is new.
@@ -65,9 +61,19 @@ pub(crate) struct Prepared {
     pub checkpointer: Option<Checkpointer>,
 }
 
-pub(crate) async fn run(shared: Arc<Shared>, prepared: Prepared) -> Result<Summary> {
+/// Runs a job, and returns once no part of it is left.
+pub(crate) async fn run(job: Job, environment: Environment, folders: Folders, prepared: Prepared) -> Result<Summary> {
+    let (_in_use, released) = oneshot::channel();
+    let shared = Shared { job, environment, folders, alarm: Alarm::default(), _in_use };
+    let outcome = run_parts(Arc::new(shared), prepared).await;
+    // A task that has been told to stop still holds the folders until the pool gets to it.
+    released.await.ok();
+    outcome
+}
+
+async fn run_parts(shared: Arc<Shared>, prepared: Prepared) -> Result<Summary> {
     let job = &shared.job;
-    // Dropping a set stops its tasks, so nothing outlives the job.
+    // Dropping a set stops its tasks.
     let mut readers = JoinSet::new();
     let start_reader = |(input, source)| reader::start(&shared, input, source, &mut readers);
     let feeds = prepared.sources.into_iter().enumerate().map(start_reader).collect();

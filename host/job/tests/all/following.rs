@@ -250,3 +250,14 @@ async fn a_followed_file_that_is_rewritten_just_after_a_resume_stops_the_job() {
     };
     assert!(run_during(&site, &probe(), environment(), script).await.unwrap_err().to_string().contains("rewritten"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_job_that_has_returned_holds_no_folder() {
+    let site = Site::new();
+    site.append("in/a.jsonl", items([1]));
+    run_during(&site, &windows(""), environment(), wait(500)).await.unwrap();
+    for folder in ["out", "late", "out/.weir"] {
+        let folder = fs::File::open(site.path(folder)).unwrap();
+        folder.try_lock().unwrap();
+    }
+}
