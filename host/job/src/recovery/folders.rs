@@ -68,7 +68,8 @@ impl Folders {
                     if let Some(saved) = expected.and_then(|outputs| outputs.get(name)).filter(|_| name != DEAD_LETTERS)
                     {
                         return refuse(format!(
-                            "the checkpoints in {checkpoints} belong with the output in {}, and {path} does not hold that",
+                            "the checkpoints in {checkpoints} belong with the output in {}, and {path} does not hold \
+                             that",
                             saved.path
                         ));
                     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::tokens::{Kind, Token, Tokens};
-use super::{Need, Projection};
+use super::{CR_ALONE, Need, Projection};
 use crate::format::{csv_cells, without_line_ending};
 use crate::text::excerpt;
 use crate::{CsvHeader, Format};
@@ -11,7 +11,7 @@ use crate::{CsvHeader, Format};
 /// The path that each column of the header holds, if any.
 pub(super) fn locate(header: &CsvHeader, projection: &Projection) -> Result<Vec<Option<usize>>, String> {
     if header.names.iter().any(|name| name.replace("\r\n", "").contains('\r')) {
-        return Err("its lines end in CR alone; save it with LF or CRLF line endings".to_owned());
+        return Err(format!("its {CR_ALONE}"));
     }
     let mut paths = vec![None; header.names.len()];
     for (position, path) in projection.paths.iter().enumerate().filter(|(_, path)| !path.is_empty()) {
@@ -31,7 +31,7 @@ pub(super) fn locate(header: &CsvHeader, projection: &Projection) -> Result<Vec<
             }
             [] => {
                 let names: Vec<_> = header.names.iter().take(40).map(|name| excerpt(name.as_bytes())).collect();
-                return Err(format!("the CSV header has no column `{path}`; it has: {}", names.join(", ")));
+                return Err(format!("the CSV header has no column `{path}`; the first line has: {}", names.join(", ")));
             }
             _ => return Err(format!("the CSV header does not say which column is `{path}`; give each its own name")),
         }

@@ -1,7 +1,8 @@
 //! Finds the wanted values in JSON lines.
 
-use jiter::{Jiter, JiterError, JiterErrorType, Peek};
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
+use super::CR_ALONE;
 use super::shape::Shape;
 use super::tokens::{Kind, Token, Tokens};
 use crate::Format;
@@ -145,7 +146,11 @@ pub(super) fn read_value(
 }
 
 fn explain(error: &JiterError, line: &[u8]) -> String {
+    let follows_return = line.get(..error.index).is_some_and(|before| before.ends_with(b"\r"));
     match &error.error_type {
+        JiterErrorType::JsonError(JsonErrorType::TrailingCharacters) if follows_return => {
+            format!("the file's {CR_ALONE}")
+        }
         JiterErrorType::JsonError(cause) => {
             format!("malformed JSON at column {}: {cause}", (error.index + 1).min(line.len()))
         }

@@ -17,6 +17,8 @@ use tokens::Tokens;
 
 use crate::{Column, Field, Format, Scalar, Table, TimeParser, Timestamp};
 
+const CR_ALONE: &str = "lines end in CR alone; save it with LF or CRLF line endings";
+
 /// What a record that lacks a field is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Need {

@@ -54,7 +54,10 @@ fn a_header_without_a_needed_column_fails_as_a_whole() {
         let (format, records) = split_header(file);
         decoder.decode(&format, records).unwrap_err()
     };
-    assert_eq!(problem("acount,amount\n1,2"), "the CSV header has no column `account`; it has: acount, amount");
+    assert_eq!(
+        problem("acount,amount\n1,2"),
+        "the CSV header has no column `account`; the first line has: acount, amount"
+    );
     assert!(problem("account,account\n1,2").contains("does not say which column is `account`"));
 }
 
