@@ -5,7 +5,7 @@ VENV := target/venv
 GUESTS := $(patsubst %/Cargo.toml,%,$(wildcard samples/*/Cargo.toml samples/*/*/Cargo.toml))
 TEST_GUESTS := $(patsubst %/Cargo.toml,%,$(wildcard tests/guests/*/Cargo.toml))
 
-.PHONY: build test-guests demo test lint bench bench-state
+.PHONY: build test-guests demo test lint bench bench-samples bench-state
 
 build:
 	$(WITH) cargo build --locked --release
@@ -29,7 +29,10 @@ lint: $(VENV)/ready
 	$(VENV)/bin/mypy
 
 bench: build
-	benches/peer/compare --worst 2 --mean 3
+	benches/compare --worst 2 --mean 3
+
+bench-samples: build
+	benches/samples.py
 
 bench-state: test-guests
 	benches/large_state.py
