@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import workloads
+from sample_inputs import json_lines
 
 ROOT = Path(__file__).resolve().parent.parent
 WEIR = ROOT / "target/release/weir"
@@ -47,7 +48,7 @@ def refused(*arguments, stdin="", **options):
 
 
 def jsonl(rows):
-    return "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows)
+    return "".join(json_lines(rows))
 
 
 def write(path, content):
