@@ -115,7 +115,7 @@ def restores(backend: str) -> bool:
 def memory(backend: str) -> bool:
     """State of ten times --state-memory 256MiB, written once and then read at random: the peak memory."""
     keys, chance = 2_700_000, random.Random(1)
-    probe = ROOT / "tests/guests/probe/probe.wasm"
+    probe = ROOT / "tests/guests/probe/operator.wasm"
     job = start(probe, "--key", "k", "--backend", backend, "--state-memory", "256MiB", "--parallelism", 2)
     began = time.perf_counter()
     feed(job, (f'{{"k":{key},"op":"set","text":"{chance.randbytes(500).hex()}"}}\n' for key in range(keys)))
@@ -142,7 +142,7 @@ def disk_mib() -> float:
 def ttl(backend: str) -> bool:
     """An endless key space under a TTL of 3 s: the peak memory and disk in each of twelve TTLs."""
     period, slices, keys_per_slice = 3, 60, 15_000
-    operator = f"[operators.dedup]\ncomponent = '{ROOT}/samples/dedup/dedup.wasm'\nkey = 'id'\nttl.seen = '{period}s'"
+    operator = f"[operators.dedup]\ncomponent = '{ROOT}/samples/dedup/operator.wasm'\nkey = 'id'\nttl.seen = '{period}s'"
     Path("job.toml").write_text(operator)
     limit = ["--state-memory", "32MiB"] if backend == "rocksdb" else []
     job = start("job.toml", "--backend", backend, "--checkpoint-interval", "1s", *limit)

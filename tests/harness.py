@@ -16,7 +16,7 @@ PATIENCE_SECONDS = 120
 
 
 def guest(name):
-    return ROOT / f"tests/guests/{name}/{name}.wasm"
+    return ROOT / f"tests/guests/{name}/operator.wasm"
 
 
 def start(*arguments, **options):

@@ -128,7 +128,7 @@ time = "ts"
 disorder = "5s"
 
 [operators.balance]
-component = "{SAMPLES}/balance/balance.wasm"
+component = "{SAMPLES}/balance/operator.wasm"
 key = "account"
 """
 
@@ -141,8 +141,8 @@ key = "account"
         ('"ts"', "ts", 3, "quoted"),
         ('time = "ts"', 'zone = "Mars"', 3, 'use a name such as "America/New_York"'),
         ('time = "ts"', "", 1, "no `time` field"),
-        ("balance.wasm", "missing.wasm", 7, "`weir build` makes a component"),
-        ("balance.wasm", "job.toml", 7, "it is not a WebAssembly component"),
+        ("operator.wasm", "missing.wasm", 7, "`weir build` makes a component"),
+        ("operator.wasm", "job.toml", 7, "it is not a WebAssembly component"),
         ('key = "account"', "", 6, 'it needs a key: set `key = "FIELD"`'),
         ('key = "account"', 'key = "a"\ninputs.txs.key = "b"', 9, "no such input; it has `txns`"),
         ('key = "account"', 'key = "a"\nwindow.tumbling = "1m"', 6, "has no function for windows"),

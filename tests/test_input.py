@@ -41,7 +41,7 @@ def test_json_and_csv_share_their_keys():
 
 def test_several_and_nested_fields_make_a_key():
     records = jsonl({"user": {"id": 7}, "day": day, "amount": 1} for day in ("mon", "tue", "mon"))
-    found = weir("run", SAMPLES / "balance/balance.wasm", "--key", "user.id,day", "-p", 1, stdin=records).stdout
+    found = weir("run", SAMPLES / "balance/operator.wasm", "--key", "user.id,day", "-p", 1, stdin=records).stdout
     assert [(row["account"], row["balance"]) for row in parse(found)] == [
         ('["7","mon"]', 1),
         ('["7","tue"]', 1),
@@ -241,6 +241,6 @@ def test_a_terminal_shows_a_progress_line_that_the_summary_replaces():
 
 
 def test_an_operator_runs_with_no_key_unless_it_has_keyed_state():
-    run = ["run", SAMPLES / "split-buffer/split-buffer.wasm", "-p", 3]
+    run = ["run", SAMPLES / "split-buffer/operator.wasm", "-p", 3]
     assert len(parse(weir(*run, stdin=jsonl({"id": n, "amount": 1} for n in range(50))).stdout)) == 50
     assert "it has keyed state `value`, so it needs a key" in refused("run", guest("probe"))

@@ -75,7 +75,7 @@ def test_a_later_stage_sets_its_own_row_aside_and_names_the_line_that_it_came_fr
 
 def test_a_field_that_a_stage_needs_and_its_upstream_lacks_is_reported_before_the_job_starts():
     first = relay("a", "numbers", "k")
-    balance = f'[operators.b]\ncomponent = "{SAMPLES}/balance/balance.wasm"\nkey = "n"\ninputs.txns.from = "a"'
+    balance = f'[operators.b]\ncomponent = "{SAMPLES}/balance/operator.wasm"\nkey = "n"\ninputs.txns.from = "a"'
     assert "needs the field `amount`, which `a.relayed` lacks; that has `n`" in refused("run", job(first, balance))
     assert "needs the field `user`" in refused("run", job(first, relay("b", "a", "user")))
     assert "no such stream" in refused("run", job(first, relay("b", "z", "n")))

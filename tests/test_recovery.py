@@ -175,7 +175,7 @@ def test_a_write_that_fails_stops_the_job_with_its_last_checkpoint_whole(backend
 
 
 def job(sample="balance", operator="op", key="account", time="ts", extra=""):
-    component = f"{SAMPLES}/{sample}/{sample}.wasm"
+    component = f"{SAMPLES}/{sample}/operator.wasm"
     source = f'[inputs.txns]\npath = "in.jsonl"\ntime = "{time}"\n[checkpoints]\ndir = "state"\n'
     return write("job.toml", f'{source}[operators.{operator}]\ncomponent = "{component}"\nkey = "{key}"\n{extra}')
 
@@ -304,8 +304,8 @@ def test_drop_state_drops_only_what_does_not_fit_so_the_command_can_be_repeated(
 
 
 def test_a_run_that_will_not_use_the_state_beside_its_job_file_says_so():
-    shutil.copy(SAMPLES / "balance/balance.wasm", ".")
-    run = ["run", "balance.wasm", "--key", "account"]
+    shutil.copy(SAMPLES / "balance/operator.wasm", ".")
+    run = ["run", "operator.wasm", "--key", "account"]
     weir(*run, "--no-drain", stdin=payments(1))
     assert "add --checkpoint-dir .weir" in weir(*run, stdin=payments(2)).stderr
     assert parse(weir(*run, "--checkpoint-dir", ".weir", stdin=payments(2)).stdout)[0]["balance"] == 3

@@ -41,7 +41,7 @@ def test_the_readme_shows_what_the_demo_prints():
 
 
 def test_the_embedding_example_runs_the_balance_sample():
-    example = [ROOT / "target/debug/examples/embed", SAMPLES / "balance/balance.wasm"]
+    example = [ROOT / "target/debug/examples/embed", SAMPLES / "balance/operator.wasm"]
     found = subprocess.run(example, capture_output=True, text=True, check=True).stdout
     expected = [("ada", 100), ("bob", 40), ("ada", 75)]
     assert found == jsonl({"account": account, "balance": balance} for account, balance in expected)

@@ -284,6 +284,11 @@ impl<O: Operator> Guest for Exports<O> {
         merged.map_err(|error| Failure { row: None, message: error.to_string() })
     }
 
+    fn check(state: u32, value: Vec<u8>) -> Outcome {
+        let checked = Registry::of::<O>().definition.states[state as usize].check(&value);
+        checked.map_err(|error| Failure { row: None, message: error.to_string() })
+    }
+
     fn on_keys(input: u32, cause: Table, rows: u32) -> Outcome {
         let registry = Registry::of::<O>();
         let missing =

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
+use weir_build::Language;
 use weir_connectors::FormatName;
 use weir_job::{BackendName, Overrides, parse_duration, parse_size};
 
@@ -21,9 +22,18 @@ pub struct Arguments {
 pub enum Command {
     /// Run a job. The same command resumes it from its last checkpoint
     Run(Box<RunArguments>),
-    /// Build a Rust crate into a component, beside its Cargo.toml
+    /// Start an operator: a running balance, with a job file and a test
+    New {
+        /// The folder to make
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// The operator's language
+        #[arg(long = "lang", default_value = "rust", value_parser = language_parser())]
+        language: &'static Language,
+    },
+    /// Build an operator's source into operator.wasm, fetching the toolchain where that can be done
     Build {
-        /// The crate's folder
+        /// The operator's folder
         #[arg(value_name = "DIR", default_value = ".")]
         folders: Vec<PathBuf>,
     },
@@ -130,6 +140,11 @@ pub struct RunArguments {
     /// Discard saved state that the job no longer fits: OPERATOR, OPERATOR.STATE, or an input's positions
     #[arg(long, value_name = "NAME", help_heading = "Checkpoints")]
     drop_state: Vec<String>,
+}
+
+fn language_parser() -> impl TypedValueParser<Value = &'static Language> {
+    PossibleValuesParser::new(Language::ALL.iter().map(|language| language.name))
+        .map(|name| Language::named(&name).expect("the name is a language's"))
 }
 
 impl From<RunArguments> for Overrides {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod checkpoints;
+mod project;
 mod report;
 mod run;
 
@@ -31,11 +32,8 @@ fn main() -> ExitCode {
 async fn execute(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(arguments) => return run::run(*arguments).await,
-        Command::Build { folders } => {
-            for folder in folders {
-                report::say(format_args!("built {}", weir_build::build(&folder)?.display()));
-            }
-        }
+        Command::New { folder, language } => project::create(&folder, language)?,
+        Command::Build { folders } => folders.iter().try_for_each(|folder| project::build(folder))?,
         Command::Checkpoints { location, json } => checkpoints::list(&location, json).await?,
         Command::Savepoint { checkpoints, target, checkpoint } => {
             checkpoints::save(&checkpoints, checkpoint, &target).await?

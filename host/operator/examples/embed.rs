@@ -1,7 +1,7 @@
 //! Runs the balance sample inside another program, with no job, source or sink.
 //!
 //! ```sh
-//! cargo run --example embed -- samples/balance/balance.wasm
+//! cargo run --example embed -- samples/balance/operator.wasm
 //! ```
 
 use anyhow::Context;

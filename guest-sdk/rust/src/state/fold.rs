@@ -132,6 +132,10 @@ impl<T: Value> Declared for ReducingState<T> {
         self.handle.name
     }
 
+    fn check(&self, value: &[u8]) -> Result<()> {
+        T::decode(value).map(drop)
+    }
+
     fn describe(&self) -> StateDescriptor {
         self.handle.describe(StateKind::Reducing(T::value_type()))
     }
@@ -144,6 +148,10 @@ impl<T: Value> Declared for ReducingState<T> {
 impl<A: Aggregate> Declared for AggregatingState<A> {
     fn name(&self) -> &'static str {
         self.handle.name
+    }
+
+    fn check(&self, value: &[u8]) -> Result<()> {
+        A::decode(value).map(drop)
     }
 
     fn describe(&self) -> StateDescriptor {

@@ -98,6 +98,10 @@ impl<T: Value> Declared for ListState<T> {
         self.handle.name
     }
 
+    fn check(&self, value: &[u8]) -> Result<()> {
+        T::decode(value).map(drop)
+    }
+
     fn describe(&self) -> StateDescriptor {
         self.handle.describe((self.kind)(T::value_type()))
     }

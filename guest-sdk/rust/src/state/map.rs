@@ -106,6 +106,10 @@ impl<K: MapKey, V: Value> Declared for MapState<K, V> {
         self.handle.name
     }
 
+    fn check(&self, value: &[u8]) -> Result<()> {
+        V::decode(value).map(drop)
+    }
+
     fn describe(&self) -> StateDescriptor {
         self.handle.describe((self.kind)(MapType { key: K::TYPE, value: V::value_type() }))
     }

@@ -64,6 +64,9 @@ pub trait Declared {
     fn describe(&self) -> StateDescriptor;
 
     #[doc(hidden)]
+    fn check(&self, value: &[u8]) -> Result<()>;
+
+    #[doc(hidden)]
     fn merge(&self, _target: &[u8], _source: &[u8]) -> Result<Vec<u8>> {
         bail!("state `{}` cannot be merged", self.name())
     }

@@ -66,6 +66,10 @@ impl<T: Value> Declared for ValueState<T> {
         self.handle.name
     }
 
+    fn check(&self, value: &[u8]) -> Result<()> {
+        T::decode(value).map(drop)
+    }
+
     fn describe(&self) -> StateDescriptor {
         self.handle.describe(StateKind::Value(T::value_type()))
     }

@@ -209,7 +209,7 @@ impl JobFile {
         })?;
         if file.job.operators.is_empty() {
             return Err(
-                file.error(0..0, "the job has no operator; add [operators.NAME] with `component = \"NAME.wasm\"`")
+                file.error(0..0, "the job has no operator; add [operators.NAME] with `component = \"operator.wasm\"`")
             );
         }
         for name in file.job.inputs.keys().chain(file.job.operators.keys()) {

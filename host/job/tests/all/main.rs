@@ -29,7 +29,11 @@ fn project(path: &str) -> PathBuf {
 fn component(folder: &str) -> String {
     static BUILT: LazyLock<Mutex<HashMap<String, PathBuf>>> = LazyLock::new(Mutex::default);
     let mut built = BUILT.lock().unwrap();
-    built.entry(folder.to_owned()).or_insert_with(|| weir_build::build(&project(folder)).unwrap()).display().to_string()
+    built
+        .entry(folder.to_owned())
+        .or_insert_with(|| weir_build::Project::open(&project(folder)).unwrap().build().unwrap())
+        .display()
+        .to_string()
 }
 
 /// A folder to run jobs in.

@@ -22,10 +22,8 @@ use weir_operator::{Batch, Blueprint, Component, Effects, Error, Limits, Operato
 const BACKENDS: [&str; 2] = ["heap", "rocksdb"];
 
 fn build(guest: &str) -> Vec<u8> {
-    std::fs::read(
-        weir_build::build(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/guests").join(guest)).unwrap(),
-    )
-    .unwrap()
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/guests").join(guest);
+    std::fs::read(weir_build::Project::open(&folder).unwrap().build().unwrap()).unwrap()
 }
 
 async fn component(guest: &'static str) -> Component {

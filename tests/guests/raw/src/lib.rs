@@ -142,6 +142,10 @@ impl Guest for Raw {
         Ok(target)
     }
 
+    fn check(_: u32, _: Vec<u8>) -> Result<(), Failure> {
+        Ok(())
+    }
+
     fn on_keys(_: u32, _: Table, _: u32) -> Result<(), Failure> {
         Ok(())
     }
