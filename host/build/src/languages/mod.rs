@@ -1,5 +1,8 @@
 //! What differs between languages.
 
+mod bindgen;
+mod c;
+mod go;
 mod rust;
 
 use std::fmt;
@@ -27,7 +30,7 @@ pub struct Language {
 
 impl Language {
     /// Every language.
-    pub const ALL: &[&Self] = &[&rust::RUST];
+    pub const ALL: &[&Self] = &[&rust::RUST, &go::GO, &c::C];
 
     /// The language of this name.
     pub fn named(name: &str) -> Option<&'static Self> {
