@@ -4,6 +4,7 @@ mod bindgen;
 mod c;
 mod go;
 mod rust;
+mod typescript;
 
 use std::fmt;
 
@@ -30,7 +31,7 @@ pub struct Language {
 
 impl Language {
     /// Every language.
-    pub const ALL: &[&Self] = &[&rust::RUST, &go::GO, &c::C];
+    pub const ALL: &[&Self] = &[&rust::RUST, &typescript::TYPESCRIPT, &go::GO, &c::C];
 
     /// The language of this name.
     pub fn named(name: &str) -> Option<&'static Self> {
