@@ -13,10 +13,7 @@ pub(super) const C: Language = Language {
     name: "c",
     markers: &["main.c"],
     sources: &[".c", ".h"],
-    template: &[
-        ("main.c", include_str!("../../../../samples/c/balance/main.c")),
-        ("compile_flags.txt", COMPILE_FLAGS),
-    ],
+    template: &[("main.c", include_str!("../../../../samples/c/balance/main.c")), ("compile_flags.txt", COMPILE_FLAGS)],
     ignored: &[],
     prepare,
     compile,
@@ -26,7 +23,8 @@ const ZIG_VERSION: &str = "0.17.0";
 /// The flags for the user's files, a line each. Editors find them in a new project, and so warn as a build does.
 const COMPILE_FLAGS: &str = include_str!("../../template/c/compile_flags.txt");
 /// Undefined behaviour that would give a wrong result. The SDK has a handler for each, which fails the record.
-const CHECKS: &str = "signed-integer-overflow,integer-divide-by-zero,shift,float-cast-overflow,array-bounds,null";
+const CHECKS: &str =
+    "signed-integer-overflow,integer-divide-by-zero,shift-base,shift-exponent,float-cast-overflow,array-bounds,null";
 const SDK: &str = ".weir-build/sdk/guest-sdk/c";
 const SDK_OBJECT: &str = ".weir-build/sdk.o";
 const MODULE: &str = ".weir-build/module.wasm";
@@ -60,7 +58,8 @@ fn compile(project: &Project) -> Result<Vec<u8>> {
 
     let mut operator = cc();
     operator.args(COMPILE_FLAGS.lines()).args(["-Xclang", &format!("-fsanitize={CHECKS}"), "-UNDEBUG"]);
-    operator.args(["-mexec-model=reactor", "-o", MODULE, SDK_OBJECT]).args(c_files(project.folder())?);
+    operator.args(["-mexec-model=reactor", "-Wl,-z,stack-size=1048576", "-o", MODULE, SDK_OBJECT]);
+    operator.args(c_files(project.folder())?);
     PYTHON.run("compiling the operator", &mut operator)?;
     bindgen::wrap(project, &project.folder().join(MODULE))
 }
