@@ -14,7 +14,7 @@ pub(super) const GO: Language = Language {
     markers: &["main.go"],
     sources: &[".go", "go.mod", "go.sum"],
     template: &[
-        ("go.mod", include_str!("../../template/go/go.mod.in")),
+        ("go.mod", include_str!("../../../../samples/go/balance/go.mod")),
         ("main.go", include_str!("../../../../samples/go/balance/main.go")),
     ],
     ignored: &[],
