@@ -37,6 +37,8 @@ pub enum Command {
         #[arg(value_name = "DIR", default_value = ".")]
         folders: Vec<PathBuf>,
     },
+    /// Play scenario files against a job's real components
+    Test(TestArguments),
     /// List a job's checkpoints, with their sizes by operator, task and state
     Checkpoints {
         /// The job's checkpoint folder, or s3://BUCKET/PREFIX
@@ -58,6 +60,19 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         checkpoint: Option<u64>,
     },
+}
+
+#[derive(Args)]
+pub struct TestArguments {
+    /// Scenario files, or folders that have *.test.toml
+    #[arg(value_name = "PATH", default_value = ".")]
+    pub paths: Vec<PathBuf>,
+    /// Play each again with restarts, new instances, and other batch sizes, parallelisms and backends
+    #[arg(long)]
+    pub chaos: bool,
+    /// Test this component in place of the job's
+    #[arg(long, value_name = "OPERATOR.wasm")]
+    pub component: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -172,6 +187,7 @@ impl From<RunArguments> for Overrides {
             from_checkpoint: arguments.from_checkpoint,
             drop_state: arguments.drop_state,
             verbose: arguments.verbose,
+            ..Self::default()
         }
     }
 }

@@ -5,6 +5,7 @@ mod checkpoints;
 mod project;
 mod report;
 mod run;
+mod test;
 
 use std::process::ExitCode;
 
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
 async fn execute(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(arguments) => return run::run(*arguments).await,
+        Command::Test(arguments) => return test::test(arguments).await,
         Command::New { folder, language } => project::create(&folder, language)?,
         Command::Build { folders } => folders.iter().try_for_each(|folder| project::build(folder))?,
         Command::Checkpoints { location, json } => checkpoints::list(&location, json).await?,

@@ -15,9 +15,12 @@ static SHOWS_PROGRESS: Mutex<bool> = Mutex::new(false);
 
 /// Prints a line.
 pub fn say(line: Arguments<'_>) {
-    // File names come from outside too, and so may any part of a message.
-    let text = line.to_string().split('\n').map(|line| format!("{}\n", Printable(line))).collect::<String>();
-    print(&text, false);
+    print(&printable(&line.to_string()), false);
+}
+
+/// Lines that are safe on a terminal. File names come from outside too, and so may any part of a message.
+pub fn printable(text: &str) -> String {
+    text.split('\n').map(|line| format!("{}\n", Printable(line))).collect()
 }
 
 fn print(text: &str, is_progress: bool) {

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use weir_job::{Environment, Error, Job, JobFile, Progress};
-use weir_operator::Runtime;
 
 use crate::arguments::RunArguments;
+use crate::project;
 use crate::report::{self, say};
 
 /// What a shell reports for a process that Ctrl-C has ended.
@@ -24,8 +24,8 @@ pub async fn run(arguments: RunArguments) -> anyhow::Result<ExitCode> {
         ..Environment::default()
     };
     let file = JobFile::open(&arguments.job)?;
-    let runtime = Runtime::new(dirs::cache_dir().map(|cache| cache.join("weir/compiled")).as_deref())?;
-    let job = Job::load(&file, arguments.into(), &runtime).await?;
+    project::refresh_all(&file)?;
+    let job = Job::load(&file, arguments.into(), &project::runtime()?).await?;
 
     let checkpoints = job.checkpoint_location().map(str::to_owned);
     // Rows and a progress line would write over each other on one terminal.

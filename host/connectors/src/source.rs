@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use weir_records::Format;
+use tokio::sync::oneshot;
+use weir_records::{Format, Timestamp};
 
+use crate::framing::Framer;
 use crate::{FilePosition, Result};
 
 /// A part of an input with an order and a watermark of its own, such as one file.
@@ -61,6 +63,12 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// All of a file or a request that is in memory, unless it is blank. Its name may tell its format.
+    pub fn whole(split: SplitId, name: Arc<str>, format: Option<FormatName>, mut bytes: Vec<u8>) -> Option<Self> {
+        let format = format.or_else(|| FormatName::of_path((*name).as_ref()));
+        Framer::new(split, name, format).cut(&mut bytes, true).ok().flatten()
+    }
+
     /// The records.
     pub fn records(&self) -> &[u8] {
         &self.bytes[self.preamble..]
@@ -103,6 +111,10 @@ pub enum SourceEvent {
     Forgotten(SplitId),
     /// All that an endless input held at the start has been read.
     CaughtUp,
+    /// No record of the split that is still to come should be at or before this time.
+    Watermark(SplitId, Timestamp),
+    /// To be answered once all the events before it have been passed to the job's tasks.
+    Receipt(oneshot::Sender<()>),
 }
 
 /// An input.

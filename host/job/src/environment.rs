@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 use weir_checkpoint::{Manifest, Storage};
-use weir_connectors::SharedStream;
+use weir_connectors::{SharedStream, Source};
 use weir_operator::{Clock, LogLine};
 use weir_records::Timestamp;
 
-use crate::JobState;
+use crate::{BadRecord, JobState, Result};
+
+type Capture = Arc<dyn Fn(&str, &[u8]) + Send + Sync>;
+type Supply = Arc<dyn Fn(&str) -> Result<Box<dyn Source>> + Send + Sync>;
 
 /// What a job is given by the program that runs it.
 #[derive(Clone)]
@@ -19,6 +22,10 @@ pub struct Environment {
     pub clock: Clock,
     /// Where outputs with no folder go.
     pub stdout: SharedStream,
+    /// Takes the lines of those outputs instead, each with its output's name.
+    pub capture: Option<Capture>,
+    /// Opens the inputs that are not the job's to find, by name.
+    pub supply: Option<Supply>,
     /// Storage to use in place of what the job's checkpoint location names.
     pub storage: Option<Storage>,
     /// Called from any task with what the user may want to know.
@@ -34,6 +41,8 @@ impl Default for Environment {
         Self {
             clock: weir_operator::system_clock(),
             stdout: SharedStream::new(tokio::io::stdout()),
+            capture: None,
+            supply: None,
             storage: None,
             on_notice: Arc::new(|_| {}),
             progress: Arc::default(),
@@ -72,6 +81,8 @@ pub enum Notice<'a> {
         /// The line.
         line: LogLine,
     },
+    /// A bad record has been set aside.
+    SetAside(&'a BadRecord),
     /// A checkpoint is complete.
     Checkpointed {
         /// What it holds.

@@ -64,6 +64,9 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+    /// A request has reached a job that has ended.
+    #[error("the job is not running")]
+    NotRunning,
     /// Another part of the job has stopped. Its error is reported in place of this one.
     #[error("a task has stopped unexpectedly")]
     Interrupted,
@@ -77,7 +80,8 @@ impl Error {
         move |cause| Self::Io { path: path.to_owned(), cause }
     }
 
-    pub(crate) fn in_operator<E: Into<weir_operator::Error>>(operator: &str) -> impl Fn(E) -> Self {
+    /// Names the operator that an error is about.
+    pub fn in_operator<E: Into<weir_operator::Error>>(operator: &str) -> impl Fn(E) -> Self {
         move |cause| Self::Operator {
             place: String::new(),
             operator: operator.to_owned(),

@@ -4,16 +4,20 @@
 //! [`Job::run`] restores it, runs it on the Tokio runtime that it is called on, and checkpoints it. Clocks, storage
 //! and streams come in through the [`Environment`], so tests can control time and inject faults.
 
+mod control;
 mod engine;
 mod environment;
 mod error;
 mod file;
 mod plan;
 mod recovery;
+mod rehearsal;
 mod run;
 
+pub use control::{Control, Requests};
 pub use environment::{Environment, Notice, Progress, Summary};
 pub use error::{BadRecord, Error, Result};
-pub use file::{BackendName, JobFile, Overrides, parse_duration, parse_size};
-pub use plan::Job;
+pub use file::{BackendName, Document, JobFile, Overrides, Site, parse_duration, parse_size};
+pub use plan::{Components, Job, listed};
 pub use recovery::{JobState, take_savepoint};
+pub use rehearsal::{Effects, Rehearsal, differences};

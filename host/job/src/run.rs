@@ -12,16 +12,21 @@ use weir_state::{Backend, SavedTask, Store, Task};
 
 use crate::engine::{self, Checkpointer, Prepared, blocking};
 use crate::recovery::{self, Folders, Start, Workspace};
-use crate::{BackendName, Environment, Error, Job, Notice, Result, Summary};
+use crate::{BackendName, Control, Environment, Error, Job, Notice, Requests, Result, Summary};
 
 const DEFAULT_ROCKSDB_MEMORY_BYTES: usize = 512 << 20;
 
 impl Job {
     /// Runs the job until its input ends, it is stopped, or it fails. Dropping the future is as safe as a crash.
     pub async fn run(self, environment: Environment) -> Result<Summary> {
+        self.run_controlled(environment, Control::new().1).await
+    }
+
+    /// As [`Self::run`], for a job that answers a [`Control`].
+    pub async fn run_controlled(self, environment: Environment, requests: Requests) -> Result<Summary> {
         let started = Instant::now();
         // Before anything is created or discarded, since a mistyped path is the likeliest error.
-        for path in self.inputs.iter().filter_map(|input| input.path.as_deref()) {
+        for path in self.inputs.iter().filter_map(|input| input.origin.path()) {
             path.metadata().map_err(Error::at(path))?;
         }
         let mut folders = Folders::open(&self)?;
@@ -38,7 +43,7 @@ impl Job {
                 let (start, writer) = recovery::resume(&self, &environment, storage, &folders, &fetched).await?;
                 (start, Some(writer))
             }
-            None => (Start::anew(&self, &fetched).await?, None),
+            None => (Start::anew(&self, &environment, &fetched).await?, None),
         };
         let operators = self.start_operators(&environment, &start.snapshots, &workspace).await?;
         if fetched.exists() {
@@ -54,7 +59,7 @@ impl Job {
         let settings = self.checkpoints.as_ref();
         let checkpointer =
             writer.zip(settings).map(|(writer, settings)| Checkpointer::new(writer, workspace.path(), settings));
-        let prepared = Prepared { sources: start.sources, operators, state: start.state, checkpointer };
+        let prepared = Prepared { sources: start.sources, operators, state: start.state, checkpointer, requests };
         engine::run(self, environment, folders, prepared).await
     }
 
@@ -65,7 +70,12 @@ impl Job {
         tell(Notice::Restored { checkpoint: from.id, is_savepoint: *is_savepoint, took: started.elapsed() });
         start.dropped.iter().for_each(|name| tell(Notice::Dropped(name)));
         for stage in &self.stages {
-            if from.job.operators.get(&stage.id).is_some_and(|old| old.code_hash != stage.code_hash) {
+            if from
+                .job
+                .operators
+                .get(&stage.id)
+                .is_some_and(|old| old.code_hash != stage.blueprint.component().digest().to_string())
+            {
                 tell(Notice::CodeChanged { operator: &stage.id });
             }
         }

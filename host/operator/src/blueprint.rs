@@ -43,6 +43,8 @@ pub struct Settings {
     pub windowing: Option<Windowing>,
     /// The least that a log line must matter to be kept.
     pub log_level: Level,
+    /// Whether one instance handles many transactions. Tests switch that off, to expose state kept in guest memory.
+    pub reuses_instance: bool,
 }
 
 impl Default for Settings {
@@ -55,6 +57,7 @@ impl Default for Settings {
             timer_resolution: 1,
             windowing: None,
             log_level: Level::Info,
+            reuses_instance: true,
         }
     }
 }
@@ -97,6 +100,11 @@ impl Blueprint {
     /// What the component says about itself.
     pub fn descriptor(&self) -> &Descriptor {
         self.component.descriptor()
+    }
+
+    /// The component.
+    pub fn component(&self) -> &Component {
+        &self.component
     }
 
     /// The settings.

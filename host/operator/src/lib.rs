@@ -12,7 +12,9 @@
 
 mod batch;
 mod blueprint;
+mod code_cache;
 mod descriptor;
+mod digest;
 mod error;
 mod host;
 mod instance;
@@ -33,6 +35,7 @@ mod bindings {
 pub use batch::{Batch, Effects, Emitted, Origin, Rejected};
 pub use blueprint::{Blueprint, Limits, Settings};
 pub use descriptor::{Descriptor, Input, Output};
+pub use digest::Digest;
 pub use error::{Error, Exhausted, LoadError};
 pub use run::{Clock, Operator, system_clock};
 pub use runtime::{Component, Runtime};

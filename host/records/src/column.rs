@@ -64,6 +64,13 @@ impl Column {
         checked.map(|()| column).map_err(|problem| InvalidColumn { field: field.name.clone(), problem })
     }
 
+    /// A column of one untrusted value, if that is valid.
+    pub fn of_value(scalar: Scalar, value: &[u8]) -> Option<Self> {
+        let ends =
+            if scalar.width().is_some() { Vec::new() } else { u32::try_from(value.len()).ok()?.to_le_bytes().into() };
+        Self::from_buffers(&Field::required("", scalar), 1, [Vec::new(), ends, value.to_vec()]).ok()
+    }
+
     /// The buffers `present`, `ends` and `data`.
     pub fn into_buffers(self) -> [Vec<u8>; 3] {
         [self.present, self.ends, self.data]

@@ -113,6 +113,15 @@ impl JsonEncoder {
     }
 }
 
+impl Column {
+    /// A value that is present, as an output would have it.
+    pub fn json(&self, row: usize) -> String {
+        let mut json = Vec::new();
+        append_value(&mut json, self, row);
+        String::from_utf8(json).expect("a column's values are valid")
+    }
+}
+
 #[inline]
 fn append_int(out: &mut Vec<u8>, int: i64) {
     out.extend_from_slice(itoa::Buffer::new().format(int).as_bytes());

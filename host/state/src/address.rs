@@ -68,9 +68,14 @@ impl<'a> Address<'a> {
         row_key.last() == Some(&PAGE)
     }
 
-    /// The user's key, if the row is that key's own.
-    pub fn as_key(self) -> Option<&'a [u8]> {
-        (self.tag == KEY).then_some(self.head)
+    /// What the row's state belongs to, unless the row is a page.
+    pub fn scope(self) -> Option<Scope<'a>> {
+        match self.tag {
+            KEY => Some(Scope::Key(self.head)),
+            WINDOW => Some(Scope::Window(self.head, self.number.cast_signed())),
+            TASK => Some(Scope::Task),
+            _ => None,
+        }
     }
 }
 

@@ -3,10 +3,34 @@
 use crate::address::Address;
 use crate::spec::ColumnId;
 use crate::table::Column;
-use crate::{Result, StateId, Store};
+use crate::{Result, Scope, StateId, Store};
 
 /// A position among the keys that held a state when the scan began.
 pub struct KeyScan(Position);
+
+/// A key that holds state, in a window if its operator has those.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StoredKey {
+    /// The key.
+    pub key: Vec<u8>,
+    /// The number that tells its windows apart.
+    pub window: Option<i64>,
+}
+
+impl StoredKey {
+    /// What to open its slot with.
+    pub fn scope(&self) -> Scope<'_> {
+        self.window.map_or(Scope::Key(&self.key), |window| Scope::Window(&self.key, window))
+    }
+
+    fn of_row(row_key: &[u8]) -> Option<Self> {
+        match Address::parse(row_key).scope()? {
+            Scope::Key(key) => Some(Self { key: key.to_vec(), window: None }),
+            Scope::Window(key, window) => Some(Self { key: key.to_vec(), window: Some(window) }),
+            Scope::Task => None,
+        }
+    }
+}
 
 enum Position {
     /// In a frozen copy of the table.
@@ -34,17 +58,16 @@ impl Store {
     }
 
     /// The next keys, at most `limit` and none at the end. What they hold may have expired.
-    pub fn next_keys(&self, scan: &mut KeyScan, limit: usize) -> Result<Vec<Vec<u8>>> {
-        let user_key = |row_key: &[u8]| Address::parse(row_key).as_key().map(<[u8]>::to_vec);
+    pub fn next_keys(&self, scan: &mut KeyScan, limit: usize) -> Result<Vec<StoredKey>> {
         match (&mut scan.0, &self.cells.disk) {
             (Position::Table { keys, cells, rows }, _) => {
                 let filled = rows.filter(|&row| !cells.get(row).is_empty());
-                Ok(filled.filter_map(|row| user_key(keys.get(row))).take(limit).collect())
+                Ok(filled.filter_map(|row| StoredKey::of_row(keys.get(row))).take(limit).collect())
             }
             (Position::Disk { column, from }, Some(disk)) => {
                 let mut found = Vec::new();
                 disk.scan_row_keys(*column, from, |row_key| {
-                    found.extend(user_key(row_key));
+                    found.extend(StoredKey::of_row(row_key));
                     found.len() < limit
                 })?;
                 Ok(found)

@@ -38,8 +38,11 @@ impl SharedStream {
 /// One task's way into one output.
 pub struct Writer(Target);
 
+type Callback = Box<dyn Fn(&[u8]) + Send + Sync>;
+
 enum Target {
     Stream(SharedStream),
+    Callback(Callback),
     Folder { path: PathBuf, attempt: u64, number: usize, files: u64, open: Option<OpenFile> },
 }
 
@@ -58,6 +61,11 @@ pub struct SealedFile {
 }
 
 impl Writer {
+    /// A writer that hands its lines to a function.
+    pub fn calling(take: impl Fn(&[u8]) + Send + Sync + 'static) -> Self {
+        Self(Target::Callback(Box::new(take)))
+    }
+
     /// Writes whole lines. A file is written to on the calling task, as that only copies to the page cache.
     pub async fn write(&mut self, lines: &[u8]) -> Result<()> {
         match &mut self.0 {
@@ -68,6 +76,10 @@ impl Writer {
                     io::ErrorKind::BrokenPipe => Error::OutputClosed,
                     _ => Error::at("standard output")(error),
                 })
+            }
+            Target::Callback(take) => {
+                take(lines);
+                Ok(())
             }
             Target::Folder { path, attempt, number, files, open } => {
                 let open = match open {

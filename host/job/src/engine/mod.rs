@@ -36,7 +36,7 @@ use self::sequencer::Sequencer;
 use self::step::{Alarm, Step};
 use self::task::Task;
 use crate::recovery::{Folders, JobState};
-use crate::{Environment, Error, Job, Result, Summary};
+use crate::{Environment, Error, Job, Requests, Result, Summary};
 
 /// How many steps the sequencer may be ahead of a first stage, and a task ahead of the next.
 const QUEUE_STEPS: usize = 4;
@@ -59,6 +59,7 @@ pub(crate) struct Prepared {
     pub operators: Vec<(Vec<Operator>, bool)>,
     pub state: JobState,
     pub checkpointer: Option<Checkpointer>,
+    pub requests: Requests,
 }
 
 /// Runs a job, and returns once no part of it is left.
@@ -83,6 +84,7 @@ async fn run_parts(shared: Arc<Shared>, prepared: Prepared) -> Result<Summary> {
     let rejects = Rejects::new(&shared, job.stages.len() * job.parallelism);
     let sequencer =
         Sequencer::new(Arc::clone(&shared), feeds, step_senders, rejects, prepared.state, prepared.checkpointer);
+    let mut requests = prepared.requests;
     let all_tasks = async {
         let (mut has_open_timers, mut interruption) = (false, Ok(()));
         while let Some(ended) = tasks.join_next().await {
@@ -95,7 +97,8 @@ async fn run_parts(shared: Arc<Shared>, prepared: Prepared) -> Result<Summary> {
         interruption.map(|()| has_open_timers)
     };
     // When the sequencer fails, the tasks still finish their steps: an error of theirs is about an earlier record.
-    let (was_stopped, has_open_processing_timers) = tokio::try_join!(async { Ok(sequencer.run().await) }, all_tasks)?;
+    let (was_stopped, has_open_processing_timers) =
+        tokio::try_join!(async { Ok(sequencer.run(&mut requests).await) }, all_tasks)?;
     Ok(Summary { was_stopped: was_stopped?, has_open_processing_timers, ..shared.environment.progress.summary() })
 }
 

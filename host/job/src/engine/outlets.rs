@@ -48,11 +48,15 @@ impl Sink {
             _ => return None,
         };
         let on_stdout = shared.job.outputs.iter().filter(|output| output.folder.is_none()).count();
-        let encoder = match output.folder {
-            None if on_stdout > 1 => JsonEncoder::labelled(fields, &output.name),
-            _ => JsonEncoder::new(fields),
+        let (encoder, writer) = match (shared.folders.writer(&output.name, task), &shared.environment.capture) {
+            (Some(writer), _) => (JsonEncoder::new(fields), writer),
+            (None, Some(capture)) => {
+                let (capture, name) = (Arc::clone(capture), output.name.clone());
+                (JsonEncoder::new(fields), Writer::calling(move |lines| capture(&name, lines)))
+            }
+            _ if on_stdout > 1 => (JsonEncoder::labelled(fields, &output.name), shared.environment.stdout.writer()),
+            _ => (JsonEncoder::new(fields), shared.environment.stdout.writer()),
         };
-        let writer = shared.folders.writer(&output.name, task).unwrap_or_else(|| shared.environment.stdout.writer());
         Some(Self { name: output.name.clone(), from: output.from, encoder, writer })
     }
 }

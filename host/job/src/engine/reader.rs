@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use futures_util::stream::{self, BoxStream, StreamExt};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
 use weir_connectors::{Chunk, FilePosition, FormatName, NewSplit, Source, SourceEvent, SplitId};
 use weir_records::{BadRecord, Decoded, Timestamp};
@@ -24,6 +24,8 @@ pub(super) enum Event {
     Moved(Vec<(SplitId, FilePosition)>),
     Forgotten(SplitId),
     CaughtUp,
+    Watermark(SplitId, Timestamp),
+    Receipt(oneshot::Sender<()>),
     Ended,
 }
 
@@ -95,6 +97,8 @@ fn decode_event(shared: &Shared, input: usize, event: SourceEvent) -> Result<Eve
         SourceEvent::Moved(positions) => Event::Moved(positions),
         SourceEvent::Forgotten(split) => Event::Forgotten(split),
         SourceEvent::CaughtUp => Event::CaughtUp,
+        SourceEvent::Watermark(split, watermark) => Event::Watermark(split, watermark),
+        SourceEvent::Receipt(receipt) => Event::Receipt(receipt),
     })
 }
 
@@ -136,7 +140,7 @@ fn decode_and_route(shared: &Shared, input: usize, chunk: Chunk) -> Result<Decod
     let job = &shared.job;
     let decoded = decode(shared, input, &chunk)?;
     let rows: Vec<u32> = match decoded.bad.first() {
-        Some(_) if job.dead_letters.is_some() => good_rows(&decoded).collect(),
+        Some(_) if job.sets_aside() => good_rows(&decoded).collect(),
         // The job will stop at the first bad record.
         first_bad => (0..first_bad.map_or(decoded.table.rows() as u32, |record| record.row)).collect(),
     };

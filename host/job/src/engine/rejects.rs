@@ -10,7 +10,7 @@ use weir_connectors::{SealedFile, Writer};
 
 use super::Shared;
 use crate::recovery::DEAD_LETTERS;
-use crate::{BadRecord, Error, Result};
+use crate::{BadRecord, Error, Notice, Result};
 
 /// The job stops when more than half of this many records in a row are bad.
 const RECENT_RECORDS: usize = 1000;
@@ -60,13 +60,18 @@ impl Rejects {
     }
 
     pub async fn reject(&mut self, bad: BadRecord) -> Result<()> {
-        let Some(writer) = &mut self.writer else { return Err(Error::BadRecord(Box::new(bad))) };
+        if !self.shared.job.sets_aside() {
+            return Err(Error::BadRecord(Box::new(bad)));
+        }
         self.seen += 1;
         self.recent.push_back(self.seen);
         while self.recent.pop_front_if(|&mut earliest| earliest + RECENT_RECORDS as u64 <= self.seen).is_some() {}
         if self.recent.len() >= FEWEST_BAD && 2 * self.recent.len() as u64 > self.seen.min(RECENT_RECORDS as u64) {
             return Err(Error::MostlyBad(Box::new(bad)));
         }
+        self.shared.environment.progress.dead_letters.fetch_add(1, Relaxed);
+        (self.shared.environment.on_notice)(Notice::SetAside(&bad));
+        let Some(writer) = &mut self.writer else { return Ok(()) };
         let letter = DeadLetter {
             file: bad.place.as_ref().map(|place| place.0.as_str()),
             line: bad.place.as_ref().map(|place| place.1),
@@ -78,7 +83,6 @@ impl Rejects {
         };
         let mut line = serde_json::to_vec(&letter).expect("a dead letter is plain data");
         line.push(b'\n');
-        self.shared.environment.progress.dead_letters.fetch_add(1, Relaxed);
         Ok(writer.write(&line).await?)
     }
 

@@ -19,9 +19,10 @@ use super::rejects::Rejects;
 use super::step::{Action, SourceRecords, Step};
 use super::watermarks::{self, Splits};
 use super::{Shared, joined};
-use crate::plan::Input;
+use crate::control::Request;
+use crate::plan::{Input, Origin};
 use crate::recovery::{self, JobState};
-use crate::{BadRecord, Error, Notice, Result};
+use crate::{BadRecord, Error, Notice, Requests, Result};
 
 /// The wall clock may jump, so it is read at least this often while a task waits for it.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
@@ -59,7 +60,9 @@ impl Sequencer {
     ) -> Self {
         let job = &shared.job;
         let splits = job.inputs.iter().map(|input| {
-            Splits::new(&state.inputs[&input.name].splits, input.time.as_ref().is_some_and(|time| time.bound.is_some()))
+            let is_bounded =
+                input.time.as_ref().is_some_and(|time| time.bound.is_some() || input.origin == Origin::Script);
+            Splits::new(&state.inputs[&input.name].splits, is_bounded)
         });
         Self {
             splits: splits.collect(),
@@ -79,7 +82,7 @@ impl Sequencer {
     }
 
     /// Runs the job to the end of its input, and says whether it was stopped before that.
-    pub async fn run(mut self) -> Result<bool> {
+    pub async fn run(mut self, requests: &mut Requests) -> Result<bool> {
         self.send(None, Action::Start).await?;
         let shared = Arc::clone(&self.shared);
         let mut was_stopped = false;
@@ -96,15 +99,12 @@ impl Sequencer {
                     look_at = Some(Instant::now() + PATIENCE / 4);
                 }
                 () = reach(checkpoint_at) => self.start_checkpoint(false).await?,
+                Some(request) = requests.0.recv() => self.answer(request).await?,
                 (input, event) = next_event(&mut self.feeds, &self.turns, &self.loading, &self.splits, &shared) => {
                     self.handle(input, event?).await?;
                 }
                 () = shared.alarm.moved.notified() => {}
-                () = reach(wake_at) => {
-                    if shared.alarm.earliest() <= (shared.environment.clock)() {
-                        self.send(None, Action::None).await?;
-                    }
-                }
+                () = reach(wake_at) => self.wake_if_due().await?,
             }
         }
         // A job that has drained before and has read nothing since must not finish twice.
@@ -125,6 +125,21 @@ impl Sequencer {
         Some(Instant::now() + Duration::from_millis(millis as u64).min(LONGEST_SLEEP))
     }
 
+    async fn wake_if_due(&mut self) -> Result<()> {
+        let is_due = self.shared.alarm.earliest() <= (self.shared.environment.clock)();
+        if is_due { self.send(None, Action::None).await } else { Ok(()) }
+    }
+
+    async fn answer(&mut self, request: Request) -> Result<()> {
+        match request {
+            Request::Visit(visitor, reply) => {
+                reply.send(self.tasks.len()).ok();
+                self.wake_if_due().await?;
+                self.broadcast(None, Action::Visit(visitor)).await
+            }
+        }
+    }
+
     async fn handle(&mut self, input: usize, event: Event) -> Result<()> {
         self.turns.retain(|&other| other != input);
         self.turns.push(input);
@@ -138,6 +153,8 @@ impl Sequencer {
             Event::Moved(positions) => self.splits[input].moved(positions),
             Event::Forgotten(split) => self.splits[input].forget(split),
             Event::Ended => self.splits[input].end(),
+            Event::Watermark(split, watermark) => drop(self.splits[input].read(split, None, watermark)),
+            Event::Receipt(receipt) => receipt.send(()).unwrap_or_default(),
             Event::CaughtUp => {}
         }
         if self.advance_watermarks(input) { self.send(None, Action::None).await } else { Ok(()) }
@@ -217,6 +234,10 @@ impl Sequencer {
     async fn send(&mut self, records: Option<SourceRecords>, action: Action) -> Result<()> {
         self.has_changed = !matches!(action, Action::Checkpoint(_));
         self.shared.alarm.reset();
+        self.broadcast(records, action).await
+    }
+
+    async fn broadcast(&mut self, records: Option<SourceRecords>, action: Action) -> Result<()> {
         let step = Arc::new(Step { records, watermarks: self.watermarks.clone(), action });
         for task in &self.tasks {
             task.send(Arc::clone(&step)).await.map_err(|_| Error::Interrupted)?;
@@ -277,7 +298,7 @@ async fn next_event(
     inputs.sort_by_key(|&input| splits[input].laggard().map(|laggard| laggard.0));
     // A file that ends is worth waiting for: it keeps the inputs together, and so the state small.
     let first = &shared.job.inputs[inputs[0]];
-    if !first.options.follow && first.is_replayable {
+    if !first.options.follow && first.origin.is_replayable() {
         inputs.truncate(1);
     }
     poll_fn(|context| {

@@ -11,6 +11,7 @@ use weir_records::Timestamp;
 use weir_state::Snapshot;
 
 use super::exchange::{Records, Routes};
+use crate::control::Visitor;
 
 /// One step of the whole job. A task handles its records, then the watermark, then timers, then the action.
 pub(super) struct Step {
@@ -27,6 +28,8 @@ pub(super) enum Action {
     /// The input has drained.
     Finish,
     Checkpoint(Barrier),
+    /// A look at the operator, which is all that happens in this step.
+    Visit(Visitor),
 }
 
 /// A decoded chunk of one input.

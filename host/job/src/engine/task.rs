@@ -57,6 +57,11 @@ impl Task {
 
     async fn handle_step(&mut self, step: &Step, merge: &mut Merge, is_restored: bool) -> Result<()> {
         let shared = Arc::clone(&self.shared);
+        if let Action::Visit(visitor) = &step.action {
+            self.operator.read_clock();
+            visitor(&shared.job.stages[self.stage].id, &mut self.operator);
+            return Ok(());
+        }
         let failed = Error::in_operator::<weir_operator::Error>(&shared.job.stages[self.stage].id);
         if is_restored && matches!(step.action, Action::Start) {
             let effects = self.operator.notify_restored().await.map_err(&failed)?;
@@ -113,7 +118,7 @@ impl Task {
             };
             let handled = &rows[..rows.len() - batch.rows.len()];
             match rejected {
-                Some(rejected) if !is_echo || self.shared.job.dead_letters.is_none() => {
+                Some(rejected) if !is_echo || !self.shared.job.sets_aside() => {
                     let bad = self.bad_record(step, from, rejected.row, rejected.cause);
                     self.report_log();
                     self.rejects.reject(bad).await?;

@@ -1,20 +1,21 @@
 //! The job file, as `docs/job-file.md` describes it, and what the command line may change.
 
+mod document;
 mod values;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::num::NonZero;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use document::Document;
 use serde::Deserialize;
 use toml::Spanned;
 pub(crate) use values::{ConfigValue, KeyFields, ShortOr, Size, Span, SpanOrOff, Text};
 pub use values::{parse_duration, parse_size};
 use weir_connectors::FormatName;
-use weir_records::{Printable, TimeFormat, Zone};
+use weir_records::{TimeFormat, Zone};
 use weir_state::TimeDomain;
 
 use crate::{Error, Result};
@@ -62,14 +63,26 @@ pub struct Overrides {
     /// Each is `OPERATOR`, `OPERATOR.STATE` or the name of an input.
     pub drop_state: Vec<String>,
     pub verbose: bool,
+    /// Whether every transaction gets a new instance of its guest.
+    pub fresh_instances: bool,
+    pub site: Site,
+}
+
+/// Who decides where a job's inputs, outputs and checkpoints are.
+#[derive(Debug, Clone, Default)]
+pub enum Site {
+    /// The job file and the flags.
+    #[default]
+    Local,
+    /// A [`Rehearsal`](crate::Rehearsal), which also moves the watermarks and takes the bad records.
+    Rehearsal,
 }
 
 /// A job as it is written.
 #[derive(Debug)]
 pub struct JobFile {
-    path: PathBuf,
-    /// Empty for a job that is only a component.
-    text: String,
+    /// Its text is empty for a job that is only a component.
+    document: Document,
     pub(crate) job: JobTable,
 }
 
@@ -189,24 +202,21 @@ impl JobFile {
     pub fn open(path: &Path) -> Result<Self> {
         let path = if path.is_dir() { path.join("job.toml") } else { path.to_owned() };
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-            return Self::parse(fs::read_to_string(&path).map_err(Error::at(&path))?, path);
+            return Self::parse(Document::read(&path)?);
         }
         let component = Spanned::new(0..0, path.file_name().unwrap_or_default().into());
         let (key, inputs, config, window, ttl, timer_resolution, limits) = Default::default();
         let operator = OperatorTable { component, key, inputs, config, window, ttl, timer_resolution, limits };
         let operators = [(Spanned::new(0..0, LONE_OPERATOR.to_owned()), operator)].into();
-        Ok(Self { path, text: String::new(), job: JobTable { operators, ..JobTable::default() } })
+        Ok(Self {
+            document: Document { path, text: String::new() },
+            job: JobTable { operators, ..JobTable::default() },
+        })
     }
 
-    /// Reads the text of a job file that is, or would be, at `path`.
-    pub fn parse(text: String, path: PathBuf) -> Result<Self> {
-        let mut file = Self { path, text, job: JobTable::default() };
-        file.job = toml::from_str(&file.text).map_err(|error| {
-            // An unquoted word that starts like `true` or `nan` is reported as a misspelling of that.
-            let is_unquoted =
-                ["invalid boolean", "invalid float"].iter().any(|start| error.message().starts_with(start));
-            file.error(error.span().unwrap_or(0..0), if is_unquoted { "text must be quoted" } else { error.message() })
-        })?;
+    /// Reads the text of a job file.
+    pub fn parse(document: Document) -> Result<Self> {
+        let file = Self { job: document.parse()?, document };
         if file.job.operators.is_empty() {
             return Err(
                 file.error(0..0, "the job has no operator; add [operators.NAME] with `component = \"operator.wasm\"`")
@@ -221,31 +231,16 @@ impl JobFile {
         Ok(file)
     }
 
-    /// A path that the job file gives, which is relative to that file.
-    pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
-        if path == Path::new("-") { path.to_owned() } else { self.path.parent().unwrap_or(Path::new("")).join(path) }
+    /// The path of each operator's component.
+    pub fn components(&self) -> impl Iterator<Item = PathBuf> {
+        self.job.operators.values().map(|table| self.resolve(table.component.as_ref()))
     }
 
-    /// An error that shows a place in the file, if the span is not empty.
+    pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
+        self.document.resolve(path)
+    }
+
     pub(crate) fn error(&self, span: Range<usize>, message: impl AsRef<str>) -> Error {
-        let (message, path) = (Printable(message.as_ref().trim_end()), self.path.display());
-        let Some(before) = self.text.get(..span.start).filter(|_| span != (0..0)) else {
-            return Error::Invalid(if self.text.is_empty() {
-                message.to_string()
-            } else {
-                format!("{path}: {message}")
-            });
-        };
-        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        let line = self.text[line_start..].lines().next().unwrap_or_default().replace('\t', " ");
-        let (number, indent) = (before.matches('\n').count() + 1, before[line_start..].chars().count());
-        let marks = "^".repeat(span.len().min(line.chars().count().saturating_sub(indent)).max(1));
-        let margin = " ".repeat(number.to_string().len());
-        Error::Invalid(format!(
-            "{path}:{number}:{}: {message}\n {margin} |\n {number} | {}\n {margin} | {:indent$}{marks}",
-            indent + 1,
-            Printable(&line),
-            ""
-        ))
+        self.document.error(span, message)
     }
 }

@@ -8,8 +8,8 @@ use weir_connectors::ReadOptions;
 use weir_records::{Decoder, Projection, TimeParser};
 
 use super::wiring::Wiring;
-use super::{EventTime, Input, Stream, listed, split_named};
-use crate::{Error, JobFile, Overrides, Result};
+use super::{EventTime, Input, Origin, Stream, listed, split_named};
+use crate::{Error, JobFile, Overrides, Result, Site};
 
 const DAY_MILLIS: i64 = 86_400_000;
 
@@ -23,7 +23,7 @@ pub(super) struct Draft {
     pub projection: Projection,
     pub time: Option<EventTime>,
     pub options: ReadOptions,
-    path: Option<PathBuf>,
+    origin: Origin,
     times: TimeParser,
     is_broadcast: bool,
 }
@@ -52,13 +52,16 @@ impl Planner {
             let table = file.job.inputs.get(name.as_str()).cloned().unwrap_or_default();
             let invalid = |problem: &str| Err(file.error(place.clone(), format!("input `{name}` {problem}")));
             let is_main = main_inputs.contains(&position);
-            let path = match given_path.or_else(|| table.path.as_deref().map(|path| file.resolve(path))) {
-                Some(path) => Some(path).filter(|path| path != Path::new("-")),
-                None if main_inputs == [position] && !std::io::stdin().is_terminal() => None,
+            let is_scripted = matches!(flags.site, Site::Rehearsal);
+            let origin = match given_path.or_else(|| table.path.as_deref().map(|path| file.resolve(path))) {
+                _ if is_scripted => Origin::Script,
+                Some(path) => origin_of(path),
+                None if main_inputs == [position] && !std::io::stdin().is_terminal() => Origin::StandardInput,
                 None => return invalid(&format!("needs a `path` in the job file, or --input {name}=PATH")),
             };
-            let follow = flags.follow || table.follow;
+            let follow = (flags.follow || table.follow) && !is_scripted;
             let bound = flags.disorder.filter(|_| is_main).map(crate::file::Span).or(table.disorder.map(|span| span.0));
+            let bound = bound.filter(|_| !is_scripted);
             let times = TimeParser {
                 format: table.time_format.map(|format| format.0).unwrap_or_default(),
                 zone: table.zone.map(|zone| zone.0).unwrap_or_default(),
@@ -92,29 +95,32 @@ impl Planner {
             };
             let mut projection = Projection::default();
             time.iter().for_each(|time| projection.time(&time.field));
-            inputs.push(Draft { name: name.clone(), projection, time, options, path, times, is_broadcast: !is_main });
+            inputs.push(Draft { name: name.clone(), projection, time, options, origin, times, is_broadcast: !is_main });
         }
-        if inputs.iter().filter(|input| input.path.is_none()).count() > 1 {
+        if inputs.iter().filter(|input| input.origin == Origin::StandardInput).count() > 1 {
             return Err(Error::Invalid("only one input can be read from standard input".to_owned()));
         }
         Ok(Self { inputs })
     }
 
     pub fn finish(self) -> Vec<Input> {
-        let finish = |Draft { name, projection, time, options, path, times, is_broadcast }| {
-            let is_stream = |path: &Path| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
-            let is_replayable = path.as_deref().is_some_and(|path| !is_stream(path));
-            Input {
-                name,
-                path,
-                is_replayable,
-                options,
-                decoder: Arc::new(Decoder::new(projection, times)),
-                time,
-                is_broadcast,
-            }
+        let finish = |Draft { name, projection, time, options, origin, times, is_broadcast }| Input {
+            name,
+            origin,
+            options,
+            decoder: Arc::new(Decoder::new(projection, times)),
+            time,
+            is_broadcast,
         };
         self.inputs.into_iter().map(finish).collect()
+    }
+}
+
+fn origin_of(path: PathBuf) -> Origin {
+    match path.metadata() {
+        _ if path == Path::new("-") => Origin::StandardInput,
+        Ok(found) if !found.is_file() && !found.is_dir() => Origin::Pipe(path),
+        _ => Origin::Files(path),
     }
 }
 

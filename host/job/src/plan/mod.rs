@@ -1,5 +1,6 @@
 //! A job that has been checked: its inputs, its operators in order, the edges between them, and its outputs.
 
+mod components;
 mod inputs;
 mod operators;
 mod outputs;
@@ -10,13 +11,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use components::Components;
 use weir_connectors::ReadOptions;
-use weir_operator::{Blueprint, Runtime};
+use weir_operator::Blueprint;
 use weir_records::{Decoder, Field, Scalar, Zone};
-use weir_state::KeyGroup;
+use weir_state::{KeyGroup, StateId, StateSpec};
 
 use crate::file::LatePolicy;
-use crate::{BackendName, Error, JobFile, Overrides, Result};
+use crate::{BackendName, Error, JobFile, Overrides, Result, Site};
 
 /// A job that is ready to run.
 pub struct Job {
@@ -37,15 +39,37 @@ pub struct Job {
 
 pub(crate) struct Input {
     pub name: String,
-    /// None for standard input.
-    pub path: Option<PathBuf>,
-    /// Whether it is files, and not a stream that can be read only once.
-    pub is_replayable: bool,
+    pub origin: Origin,
     pub options: ReadOptions,
     pub decoder: Arc<Decoder>,
     pub time: Option<EventTime>,
     /// Whether only broadcast edges read it, so that what it holds at the start is read first.
     pub is_broadcast: bool,
+}
+
+/// Where an input's records are.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Origin {
+    StandardInput,
+    /// A named pipe or a device, which can be read only once.
+    Pipe(PathBuf),
+    /// A file or a folder.
+    Files(PathBuf),
+    /// The environment opens it.
+    Script,
+}
+
+impl Origin {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Pipe(path) | Self::Files(path) => Some(path),
+            Self::StandardInput | Self::Script => None,
+        }
+    }
+
+    pub fn is_replayable(&self) -> bool {
+        matches!(self, Self::Files(_))
+    }
 }
 
 pub(crate) struct EventTime {
@@ -60,7 +84,6 @@ pub(crate) struct EventTime {
 pub(crate) struct Stage {
     pub id: String,
     pub blueprint: Blueprint,
-    pub code_hash: String,
     /// One for each of the operator's inputs.
     pub edges: Vec<Edge>,
     /// The inputs with event time that its records come from, however indirectly.
@@ -109,7 +132,7 @@ pub(crate) struct Checkpoints {
 
 impl Job {
     /// Loads the components, and checks that everything fits before any record is read.
-    pub async fn load(file: &JobFile, flags: Overrides, runtime: &Runtime) -> Result<Self> {
+    pub async fn load(file: &JobFile, flags: Overrides, components: &dyn Components) -> Result<Self> {
         let cores = || std::thread::available_parallelism().map_or(1, NonZero::get).min(KeyGroup::COUNT.into());
         let parallelism = flags.parallelism.or(file.job.parallelism).map_or_else(cores, NonZero::get);
         if parallelism > KeyGroup::COUNT.into() {
@@ -117,7 +140,7 @@ impl Job {
         }
         let batch_rows = flags.batch_size.or(file.job.batch_size).map_or(4096, NonZero::get);
 
-        let wiring = wiring::connect(file, operators::load(file, runtime).await?)?;
+        let wiring = wiring::connect(file, operators::load(file, components).await?)?;
         let mut inputs = inputs::Planner::new(file, &flags, &wiring, parallelism, batch_rows)?;
         let mut stages = Vec::new();
         for operator in &wiring.operators {
@@ -125,8 +148,10 @@ impl Job {
         }
         let inputs = inputs.finish();
         let outputs = outputs::plan(file, &flags, &stages)?;
-        let dead_letters =
-            flags.dead_letter.clone().or_else(|| file.job.dead_letter.as_deref().map(|path| file.resolve(path)));
+        let dead_letters = match flags.site {
+            Site::Local => flags.dead_letter.clone().or_else(|| Some(file.resolve(file.job.dead_letter.as_ref()?))),
+            Site::Rehearsal => None,
+        };
 
         let first_folder = outputs.iter().find_map(|output| output.folder.as_deref()).or(dead_letters.as_deref());
         let checkpoints = checkpoints(file, &flags, first_folder)?;
@@ -161,6 +186,51 @@ impl Job {
     /// Whether any output goes to standard output.
     pub fn writes_to_stdout(&self) -> bool {
         self.outputs.iter().any(|output| output.folder.is_none())
+    }
+
+    /// The inputs' names.
+    pub fn input_names(&self) -> impl Iterator<Item = &str> {
+        self.inputs.iter().map(|input| input.name.as_str())
+    }
+
+    /// The names of the outputs that are written.
+    pub fn output_names(&self) -> impl Iterator<Item = &str> {
+        self.outputs.iter().map(|output| output.name.as_str())
+    }
+
+    /// Whether any input has a `time` field.
+    pub fn has_event_time(&self) -> bool {
+        self.inputs.iter().any(|input| input.time.is_some())
+    }
+
+    /// Each operator's id and blueprint, after those that it reads from.
+    pub fn operators(&self) -> impl Iterator<Item = (&str, &Blueprint)> {
+        self.stages.iter().map(|stage| (stage.id.as_str(), &stage.blueprint))
+    }
+
+    /// The operator and the state that `STATE` or `OPERATOR.STATE` names, or else what the job has.
+    pub fn find_state(&self, name: &str) -> std::result::Result<(&str, StateId, &StateSpec), String> {
+        let states = || {
+            self.operators().flat_map(|(id, blueprint)| {
+                (0..).zip(&blueprint.descriptor().states).map(move |(state, spec)| (id, StateId(state), spec))
+            })
+        };
+        let is_named = |&(id, _, spec): &(&str, _, &StateSpec)| {
+            spec.name == name || name.split_once('.') == Some((id, &spec.name))
+        };
+        match states().filter(is_named).collect::<Vec<_>>()[..] {
+            [found] => Ok(found),
+            ref found => {
+                let names: Vec<_> = states().map(|(id, _, spec)| format!("{id}.{}", spec.name)).collect();
+                let problem = if found.is_empty() { "there is no state" } else { "several operators have a state" };
+                Err(format!("{problem} `{name}`; the job has {}", listed(names.iter().map(String::as_str))))
+            }
+        }
+    }
+
+    /// Whether a bad record is set aside, and does not stop the job.
+    pub(crate) fn sets_aside(&self) -> bool {
+        self.dead_letters.is_some() || matches!(self.flags.site, Site::Rehearsal)
     }
 
     /// The fields of a stream, if an operator emits it.
@@ -200,6 +270,7 @@ fn checkpoints(file: &JobFile, flags: &Overrides, first_folder: Option<&Path>) -
     };
     let interval = flags.checkpoint_interval.or(table.interval.map(|span| span.0.0));
     let location = match (&flags.checkpoint_dir, &table.dir, first_folder) {
+        _ if matches!(flags.site, Site::Rehearsal) => "memory".to_owned(),
         (Some(location), ..) => location.clone(),
         (_, Some(url), _) if url.contains("://") => url.clone(),
         (_, Some(folder), _) => text(file.resolve(folder.as_ref()))?,
@@ -226,7 +297,7 @@ fn split_named<'a>(argument: &'a str, names: &[&str]) -> (Option<usize>, &'a str
 }
 
 /// Names for a message: `a`, `b`.
-fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let names: Vec<_> = names.into_iter().map(|name| format!("`{name}`")).collect();
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }

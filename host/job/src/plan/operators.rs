@@ -1,17 +1,13 @@
 //! Plans each operator: its component, its settings, and the columns and keys of its inputs.
 
-use std::fs::File;
-use std::io::Read;
-
 use toml::Spanned;
-use weir_operator::{Component, Descriptor, Level, Limits, Runtime, Settings, WindowShape, Windowing};
+use weir_operator::{Component, Descriptor, Level, Limits, Settings, WindowShape, Windowing};
 use weir_records::{Field, Zone};
 use weir_state::{TimeDomain, Ttl};
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::inputs::Planner;
 use super::wiring::Wired;
-use super::{Edge, Stage, Stream, listed};
+use super::{Components, Edge, Stage, Stream, listed};
 use crate::file::{LatePolicy, OperatorTable, ShortOr, Span, Text, WindowTable};
 use crate::{JobFile, Overrides, Result};
 
@@ -19,28 +15,22 @@ pub(super) struct Loaded<'a> {
     pub id: &'a Spanned<String>,
     pub table: &'a OperatorTable,
     pub component: Component,
-    code_hash: String,
     limits: Limits,
 }
 
-pub(super) async fn load<'a>(file: &'a JobFile, runtime: &Runtime) -> Result<Vec<Loaded<'a>>> {
+pub(super) async fn load<'a>(file: &'a JobFile, components: &dyn Components) -> Result<Vec<Loaded<'a>>> {
     let mut operators = Vec::new();
     for (id, table) in &file.job.operators {
         let path = file.resolve(table.component.as_ref());
         let invalid = |problem: String| file.error(table.component.span(), format!("{}: {problem}", path.display()));
-        let mut bytes = Vec::new();
-        let read = File::open(&path)
-            .and_then(|file| file.take(Runtime::MAX_COMPONENT_BYTES as u64 + 1).read_to_end(&mut bytes));
-        read.map_err(|cause| invalid(format!("{cause}; `weir build` makes a component from an operator's source")))?;
         let defaults = Limits::default();
         let limits = Limits {
             memory_bytes: table.limits.memory.map_or(defaults.memory_bytes, |size| size.0.0),
             time: table.limits.time.map_or(defaults.time, |span| span.0.0),
             growth_bytes: table.limits.growth.map_or(defaults.growth_bytes, |size| size.0.0).min(u32::MAX as usize / 2),
         };
-        let code_hash = format!("{:032x}", xxh3_128(&bytes));
-        let component = runtime.load(bytes, limits).await.map_err(|error| invalid(error.to_string()))?;
-        operators.push(Loaded { id, table, component, code_hash, limits });
+        let component = components.component(&path, limits).await.map_err(invalid)?;
+        operators.push(Loaded { id, table, component, limits });
     }
     Ok(operators)
 }
@@ -98,6 +88,7 @@ pub(super) fn plan(
         timer_resolution: table.timer_resolution.map_or(1, |span| span.0.millis()),
         windowing: table.window.as_ref().map(|window| windowing(window, &zones)).transpose().map_err(invalid)?,
         log_level: if flags.verbose { Level::Debug } else { Level::Info },
+        reuses_instance: !flags.fresh_instances,
     };
     let blueprint = loaded.component.configure(settings).map_err(invalid)?;
 
@@ -118,15 +109,7 @@ pub(super) fn plan(
         }
         late => late.unwrap_or(LatePolicy::Fail),
     };
-    Ok(Stage {
-        id: id.clone(),
-        blueprint,
-        code_hash: loaded.code_hash.clone(),
-        edges,
-        timed_inputs,
-        watermark_lag,
-        late,
-    })
+    Ok(Stage { id: id.clone(), blueprint, edges, timed_inputs, watermark_lag, late })
 }
 
 fn edge(

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::{Job, Output, Stage, Stream, listed, split_named};
 use crate::file::LatePolicy;
-use crate::{Error, JobFile, Overrides, Result};
+use crate::{Error, JobFile, Overrides, Result, Site};
 
 /// A stream is written if no operator reads it, or if the job file or the command line names it. Its name is its own,
 /// or `OPERATOR.OUTPUT` where several have the same.
@@ -73,7 +73,7 @@ pub(super) fn plan(file: &JobFile, flags: &Overrides, stages: &[Stage]) -> Resul
         Some(Output {
             name: (*name).to_owned(),
             from: stream.2,
-            folder: Some(path?).filter(|path| path != Path::new("-")),
+            folder: Some(path?).filter(|path| path != Path::new("-") && matches!(flags.site, Site::Local)),
         })
     };
     Ok(paths.into_iter().zip(&names).zip(&streams).filter_map(output).collect())
@@ -91,7 +91,7 @@ pub(super) fn check_folders(job: &Job) -> Result<()> {
             return invalid("each output, the dead letters and the checkpoints need a folder of their own".to_owned());
         }
         for input in &job.inputs {
-            let within = input.path.as_deref().and_then(|path| real.strip_prefix(real_path(path)).ok());
+            let within = input.origin.path().and_then(|path| real.strip_prefix(real_path(path)).ok());
             if within.is_some_and(|within| !within.components().any(is_hidden)) {
                 return invalid(format!("this is within input `{}`, so the job would read what it writes", input.name));
             }

@@ -33,20 +33,21 @@ pub(crate) struct Start {
 
 impl Start {
     /// What a job with no checkpoint starts from: a savepoint, or nothing.
-    pub async fn anew(job: &Job, scratch: &Path) -> Result<Self> {
+    pub async fn anew(job: &Job, environment: &Environment, scratch: &Path) -> Result<Self> {
         let Some(location) = &job.flags.from_savepoint else {
             let (state, (snapshots, dropped, from)) = (JobState::of(job), Default::default());
-            return Ok(Self { sources: sources::open(job, &state)?, state, snapshots, dropped, from });
+            return Ok(Self { sources: sources::open(job, environment, &state)?, state, snapshots, dropped, from });
         };
         let storage = Storage::open_existing(location)?;
         let savepoint: Manifest<JobState> = weir_checkpoint::read_savepoint(&storage).await?;
-        let mut start = Self::fetch(job, &storage, &savepoint, true, scratch).await?;
+        let mut start = Self::fetch(job, environment, &storage, &savepoint, true, scratch).await?;
         start.state.savepoint = Some((savepoint.run, savepoint.id));
         Ok(start)
     }
 
     async fn fetch(
         job: &Job,
+        environment: &Environment,
         storage: &Storage,
         from: &Manifest<JobState>,
         is_savepoint: bool,
@@ -61,7 +62,7 @@ impl Start {
             }
         }
         Ok(Self {
-            sources: sources::open(job, &state)?,
+            sources: sources::open(job, environment, &state)?,
             state,
             snapshots,
             dropped,
@@ -106,7 +107,7 @@ pub(crate) async fn resume(
     let newest = candidates.iter().flatten().next();
     let committed = if flags.fresh { 0 } else { folders.check(history.run.as_deref(), newest, location)? };
     // Going back is safe only if the input can be read again, and no row since has been seen.
-    let is_replayable = job.inputs.iter().all(|input| input.is_replayable) && !job.writes_to_stdout();
+    let is_replayable = job.inputs.iter().all(|input| input.origin.is_replayable()) && !job.writes_to_stdout();
     let keep = job.checkpoints.as_ref().map_or(1, |settings| settings.keep);
     let claim = || CheckpointWriter::claim(storage.clone(), &history, keep);
 
@@ -126,7 +127,7 @@ pub(crate) async fn resume(
                 fallback = Some(manifest.id);
                 break;
             }
-            match Start::fetch(job, storage, manifest, false, scratch).await {
+            match Start::fetch(job, environment, storage, manifest, false, scratch).await {
                 Err(Error::Checkpoint(error @ weir_checkpoint::Error::Damaged { .. })) if !is_chosen => note(&error),
                 Err(error) => return Err(error),
                 Ok(start) => {
@@ -138,7 +139,7 @@ pub(crate) async fn resume(
     } else {
         candidates.iter().filter_map(|candidate| candidate.as_ref().err()).for_each(note);
         if committed == 0 && (is_replayable || candidates.is_empty()) {
-            return Ok((Start::anew(job, scratch).await?, claim().await?));
+            return Ok((Start::anew(job, environment, scratch).await?, claim().await?));
         }
     }
     let problem =

@@ -4,21 +4,26 @@ use std::fs::File;
 
 use weir_connectors::{FileSource, FormatName, ReadOptions, Source, StreamSource};
 
-use crate::plan::Input;
-use crate::{Job, JobState, Result};
+use crate::plan::{Input, Origin};
+use crate::{Environment, Job, JobState, Result};
 
-pub(super) fn open(job: &Job, state: &JobState) -> Result<Vec<Box<dyn Source>>> {
-    job.inputs.iter().map(|input| open_one(input, state)).collect()
+pub(super) fn open(job: &Job, environment: &Environment, state: &JobState) -> Result<Vec<Box<dyn Source>>> {
+    job.inputs.iter().map(|input| open_one(input, environment, state)).collect()
 }
 
-fn open_one(input: &Input, state: &JobState) -> Result<Box<dyn Source>> {
-    let Some(path) = input.path.clone() else {
-        return Ok(Box::new(StreamSource::new("standard input", || Ok(std::io::stdin()), &input.options)));
-    };
-    if !input.is_replayable {
-        let options = ReadOptions { format: input.options.format.or(FormatName::of_path(&path)), ..input.options };
-        return Ok(Box::new(StreamSource::new(&path.display().to_string(), || File::open(path), &options)));
-    }
-    let positions: Vec<_> = state.inputs[&input.name].splits.iter().map(|split| split.position.clone()).collect();
-    Ok(Box::new(FileSource::open(&path, input.options.clone(), &positions)?))
+fn open_one(input: &Input, environment: &Environment, state: &JobState) -> Result<Box<dyn Source>> {
+    Ok(match &input.origin {
+        Origin::StandardInput => Box::new(StreamSource::new("standard input", || Ok(std::io::stdin()), &input.options)),
+        Origin::Pipe(path) => {
+            let options = ReadOptions { format: input.options.format.or(FormatName::of_path(path)), ..input.options };
+            let path = path.clone();
+            Box::new(StreamSource::new(&path.display().to_string(), || File::open(path), &options))
+        }
+        Origin::Files(path) => {
+            let positions: Vec<_> =
+                state.inputs[&input.name].splits.iter().map(|split| split.position.clone()).collect();
+            Box::new(FileSource::open(path, input.options.clone(), &positions)?)
+        }
+        Origin::Script => environment.supply.as_ref().expect("a rehearsal supplies its inputs")(&input.name)?,
+    })
 }

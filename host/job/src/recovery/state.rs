@@ -157,7 +157,7 @@ impl OperatorState {
                 .collect(),
             windows: settings.windowing.as_ref().map(ToString::to_string),
             timer_resolution: settings.timer_resolution,
-            code_hash: stage.code_hash.clone(),
+            code_hash: stage.blueprint.component().digest().to_string(),
         }
     }
 

@@ -68,8 +68,8 @@ impl Site {
     async fn run(&self, job: &str, flags: Overrides, environment: Environment) -> Result<Summary> {
         static RUNTIME: LazyLock<Runtime> =
             LazyLock::new(|| Runtime::new(Some(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled"))).unwrap());
-        let file = JobFile::parse(job.to_owned(), self.path("job.toml"))?;
-        Job::load(&file, Overrides { work_dir: Some(self.path("work")), ..flags }, &RUNTIME)
+        let file = JobFile::parse(weir_job::Document { text: job.to_owned(), path: self.path("job.toml") })?;
+        Job::load(&file, Overrides { work_dir: Some(self.path("work")), ..flags }, &*RUNTIME)
             .await?
             .run(environment)
             .await

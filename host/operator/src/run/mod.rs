@@ -14,7 +14,7 @@ use weir_state::{Clocks, Store, TimeDomain};
 use crate::host::{Call, Session};
 use crate::instance::{Export, Fault, Instance};
 use crate::sandbox::Mark;
-use crate::{Blueprint, Effects, Error, LogLine, Origin, Settings};
+use crate::{Blueprint, Descriptor, Effects, Error, LogLine, Origin, Settings};
 
 /// Tells the processing time.
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
@@ -59,7 +59,7 @@ impl Operator {
     /// If the store has other states.
     pub fn start(blueprint: &Blueprint, store: Store, clock: Clock) -> Self {
         assert_eq!(store.specs(), blueprint.states(), "the store has the blueprint's states");
-        let (component, settings) = (&blueprint.component, Arc::clone(&blueprint.settings));
+        let (component, settings) = (&blueprint.component.0, Arc::clone(&blueprint.settings));
         let watermark = store.clocks().watermark;
         let session = Session::new(store, Arc::clone(&component.descriptor), Arc::clone(&settings));
         Self {
@@ -71,6 +71,11 @@ impl Operator {
             timers: timers::Firing::default(),
             visits: VecDeque::new(),
         }
+    }
+
+    /// What the component says about itself.
+    pub fn descriptor(&self) -> &Descriptor {
+        &self.instance.session().descriptor
     }
 
     /// The operator's state.
@@ -125,7 +130,8 @@ impl Operator {
         }
     }
 
-    fn read_clock(&mut self) -> Timestamp {
+    /// Brings the store's processing time up to date, and gives it.
+    pub fn read_clock(&mut self) -> Timestamp {
         let now = (self.clock)();
         self.store_mut().advance(Clocks { now, ..Clocks::START });
         self.store().clocks().now
@@ -135,6 +141,9 @@ impl Operator {
     async fn begin(&mut self, rows: usize) -> Result<Attempt, Error> {
         let share = if rows > 1 { SHARE_OF_SEVERAL_ROWS } else { 1 };
         let allowed_time = self.settings.limits.time / share;
+        if !self.settings.reuses_instance {
+            self.instance.discard();
+        }
         let prepared = self.instance.prepare(allowed_time).await;
         let is_instance_new = prepared.map_err(|fault| callback_failed("starting the operator".to_owned(), &fault))?;
         self.read_clock();

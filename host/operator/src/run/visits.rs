@@ -34,7 +34,8 @@ impl Operator {
         while let Some(mut visit) = self.visits.pop_front() {
             if visit.keys.is_empty() {
                 let mut scan = visit.scan.take().map_or_else(|| self.store_mut().scan_keys(visit.state), Ok)?;
-                visit.keys = self.store().next_keys(&mut scan, self.settings.batch_rows)?;
+                let keys = self.store().next_keys(&mut scan, self.settings.batch_rows)?;
+                visit.keys = keys.into_iter().map(|stored| stored.key).collect();
                 visit.scan = Some(scan);
             }
             let keys = visit.keys.len().min(self.pace);

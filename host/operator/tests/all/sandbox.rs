@@ -90,9 +90,16 @@ async fn a_file_that_is_no_operator_says_what_it_is() {
 #[tokio::test]
 async fn compiled_code_is_cached_across_runtimes() {
     let folder = tempfile::tempdir().unwrap();
-    for hits in [0, 1] {
+    let (bytes, limits) = (build("raw"), Limits::default());
+    let is_compiled = async || {
         let runtime = Runtime::new(Some(folder.path())).unwrap();
-        runtime.load(build("raw"), Limits::default()).await.unwrap();
-        assert_eq!(runtime.cache_hits(), hits);
-    }
+        runtime.load_compiled(weir_operator::Digest::of(&bytes), limits).await.unwrap().is_some()
+    };
+    assert!(!is_compiled().await);
+    Runtime::new(Some(folder.path())).unwrap().load(bytes.clone(), limits).await.unwrap();
+    assert!(is_compiled().await);
+
+    let file = std::fs::read_dir(folder.path()).unwrap().next().unwrap().unwrap().path();
+    std::fs::write(file, "cut short").unwrap();
+    assert!(!is_compiled().await);
 }

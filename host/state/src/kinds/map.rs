@@ -57,11 +57,21 @@ impl Store {
         mut each: impl FnMut(&[u8], &[u8]) -> Result<()>,
     ) -> Result<()> {
         let mut result = Ok(());
-        tree::scan(&self.cells, slot, &self.life(state, slot), None, &mut |entry| {
-            result = each(entry.key, entry.value);
+        self.map_while(state, slot, |key, value| {
+            result = each(key, value);
             result.is_ok()
         })?;
         result
+    }
+
+    pub(crate) fn map_while(
+        &self,
+        state: StateId,
+        slot: Slot,
+        mut each: impl FnMut(&[u8], &[u8]) -> bool,
+    ) -> Result<()> {
+        tree::scan(&self.cells, slot, &self.life(state, slot), None, &mut |entry| each(entry.key, entry.value))
+            .map(drop)
     }
 
     fn note_read(&mut self, slot: Slot, life: &Life, key: &[u8], value: &[u8], stamp: Timestamp) -> Result<()> {

@@ -131,12 +131,12 @@ fn a_scan_gives_each_key_once_while_the_keys_are_being_cleared() {
         let (mut scan, mut seen) = (store.scan_keys(VALUE).unwrap(), Vec::new());
         while let keys @ [_, ..] = &store.next_keys(&mut scan, 700).unwrap()[..] {
             store
-                .open_slots(keys.iter().map(|key| Scope::Key(key)))
+                .open_slots(keys.iter().map(weir_state::StoredKey::scope))
                 .unwrap()
                 .into_iter()
                 .for_each(|slot| store.clear(VALUE, slot));
             store.commit().unwrap();
-            seen.extend_from_slice(keys);
+            seen.extend(keys.iter().map(|stored| stored.key.clone()));
         }
         seen.sort();
         assert_eq!(seen, (0..3000).map(|key| format!("key-{key:08}").into_bytes()).collect::<Vec<_>>());

@@ -1,0 +1,80 @@
+//! Asking a running job for things.
+
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, oneshot};
+use weir_operator::Operator;
+use weir_state::{Content, KeyGroup, Scope, StateId, Store};
+
+use crate::{Error, Result};
+
+const WAITING_REQUESTS: usize = 16;
+
+/// A handle to a running job. Once the job has ended, every request fails with [`Error::NotRunning`].
+#[derive(Clone)]
+pub struct Control(mpsc::Sender<Request>);
+
+/// The job's end of a [`Control`].
+pub struct Requests(pub(crate) mpsc::Receiver<Request>);
+
+pub(crate) enum Request {
+    /// The answer is the number of tasks.
+    Visit(Visitor, oneshot::Sender<usize>),
+}
+
+/// Called by every task between two steps, with its operator's id.
+pub(crate) type Visitor = Arc<dyn Fn(&str, &mut Operator) + Send + Sync>;
+
+impl Control {
+    /// A handle, and what to give [`Job::run_controlled`](crate::Job::run_controlled).
+    pub fn new() -> (Self, Requests) {
+        let (sender, receiver) = mpsc::channel(WAITING_REQUESTS);
+        (Self(sender), Requests(receiver))
+    }
+
+    /// What `look` makes of each task, once that has handled all that the job has read and every timer that is due.
+    /// It gets the operator's id. The answers are in the order of the tasks, and those that are `None` are left out.
+    pub async fn visit<T: Send + 'static>(
+        &self,
+        look: impl Fn(&str, &mut Operator) -> Option<T> + Send + Sync + 'static,
+    ) -> Result<Vec<T>> {
+        // There is at most one answer for each task.
+        let (answers, mut receiver) = mpsc::unbounded_channel();
+        let visitor = move |id: &str, operator: &mut Operator| {
+            drop(answers.send(((id.to_owned(), operator.store().task().index), look(id, operator))));
+        };
+        let tasks = self.ask(|reply| Request::Visit(Arc::new(visitor), reply)).await?;
+        let mut found = Vec::new();
+        while found.len() < tasks {
+            found.push(receiver.recv().await.ok_or(Error::NotRunning)?);
+        }
+        found.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(found.into_iter().filter_map(|(_, answer)| answer).collect())
+    }
+
+    /// What a state of an operator holds for one key, cut at about `most_bytes`.
+    pub async fn state_of_key(
+        &self,
+        (operator, state): (String, StateId),
+        key: String,
+        most_bytes: usize,
+    ) -> Result<Option<Content>> {
+        let found = self.visit(move |id, task| {
+            let store = task.store_mut();
+            let is_owner = id == operator && owns(store, key.as_bytes());
+            is_owner
+                .then(|| store.content(state, Scope::Key(key.as_bytes()), most_bytes).map_err(Error::in_operator(id)))
+        });
+        found.await?.pop().transpose().map(Option::flatten)
+    }
+
+    async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        self.0.send(request(reply)).await.map_err(|_| Error::NotRunning)?;
+        answer.await.map_err(|_| Error::NotRunning)
+    }
+}
+
+fn owns(store: &Store, key: &[u8]) -> bool {
+    KeyGroup::of(key).owner(store.task().parallelism) == store.task().index
+}

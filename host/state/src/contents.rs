@@ -1,0 +1,117 @@
+//! Reading a state for people and tools, without changing it.
+
+use std::ops::ControlFlow;
+
+use weir_records::{Column, Field, Scalar, Timestamp, ValueType};
+
+use crate::{Result, Scope, Slot, StateId, StateKind, Store, packed};
+
+/// What a state holds for one key, window or task.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Content {
+    /// A value as it would be in an output, a list as an array, and a map as an object.
+    pub json: String,
+    /// Whether a list or a map goes on.
+    pub is_cut: bool,
+}
+
+impl Store {
+    /// Calls `each` on a state's value, or on its elements or entries in order, until it breaks. Only a map's entries
+    /// have a key. Call it between transactions. It refreshes no TTL.
+    pub fn peek(
+        &mut self,
+        state: StateId,
+        scope: Scope<'_>,
+        mut each: impl FnMut(&[u8], &[u8]) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let outcome = self.open_slots([scope]).and_then(|slots| self.read_all(state, slots[0], &mut each));
+        self.rollback();
+        outcome
+    }
+
+    /// A state's content, unless it has none. A list or a map is cut once it has reached `most_bytes`.
+    pub fn content(&mut self, state: StateId, scope: Scope<'_>, most_bytes: usize) -> Result<Option<Content>> {
+        let spec = self.specs[state.0 as usize].clone();
+        let (mut items, mut bytes, mut is_cut) = (Vec::new(), 0, false);
+        self.peek(state, scope, |key, value| {
+            is_cut = bytes >= most_bytes;
+            if is_cut {
+                return ControlFlow::Break(());
+            }
+            let value = value_json(&spec.value, value).unwrap_or_else(|| undecodable(value));
+            let item = match spec.key {
+                Some(scalar) => format!("{}:{value}", key_json(scalar, key).unwrap_or_else(|| base64_json(key))),
+                None => value,
+            };
+            bytes += item.len();
+            items.push(item);
+            ControlFlow::Continue(())
+        })?;
+        let json = match spec.kind.shape() {
+            StateKind::List => format!("[{}]", items.join(",")),
+            StateKind::Map => format!("{{{}}}", items.join(",")),
+            _ => items.concat(),
+        };
+        Ok((!items.is_empty()).then_some(Content { json, is_cut }))
+    }
+
+    fn read_all(
+        &mut self,
+        state: StateId,
+        slot: Slot,
+        each: &mut impl FnMut(&[u8], &[u8]) -> ControlFlow<()>,
+    ) -> Result<()> {
+        match self.specs[state.0 as usize].kind.shape() {
+            StateKind::List => {
+                let (mut cursor, mut page) = (Some(0), Vec::new());
+                while let Some(at) = cursor {
+                    page.clear();
+                    cursor = self.list_read(state, slot, at, &mut page)?;
+                    if packed::items(&page).try_for_each(|element| each(&[], element)).is_break() {
+                        break;
+                    }
+                }
+            }
+            StateKind::Map => self.map_while(state, slot, |key, value| each(key, value).is_continue())?,
+            _ => drop(self.value_get(state, slot).map(|value| each(&[], &value))),
+        }
+        Ok(())
+    }
+}
+
+/// The host stores whatever bytes a guest gives it, so they may be no value of their type.
+fn value_json(of: &ValueType, mut bytes: &[u8]) -> Option<String> {
+    let fields = match of {
+        ValueType::Scalar(scalar) => return Some(Column::of_value(*scalar, bytes)?.json(0)),
+        ValueType::Row(fields) => fields,
+    };
+    let mut member = |field: &Field| {
+        let name = Column::from_texts([field.name.as_str()]).json(0);
+        if field.optional && *bytes.split_off_first()? == 0 {
+            return Some(format!("{name}:null"));
+        }
+        let value = match field.scalar.width() {
+            Some(width) => bytes.split_off(..width)?,
+            None => packed::take(&mut bytes)?,
+        };
+        Some(format!("{name}:{}", Column::of_value(field.scalar, value)?.json(0)))
+    };
+    let members: Vec<_> = fields.iter().map(&mut member).collect::<Option<_>>()?;
+    bytes.is_empty().then(|| format!("{{{}}}", members.join(",")))
+}
+
+fn key_json(scalar: Scalar, key: &[u8]) -> Option<String> {
+    let column = match scalar {
+        Scalar::Int | Scalar::Timestamp => Column::of_value(scalar, &Timestamp::from_sortable(key)?.0.to_le_bytes()),
+        _ => Column::of_value(scalar, key),
+    };
+    Some(weir_records::key_column(&[&column?]).json(0))
+}
+
+fn undecodable(bytes: &[u8]) -> String {
+    format!(r#"{{"undecodable":{}}}"#, base64_json(bytes))
+}
+
+fn base64_json(bytes: &[u8]) -> String {
+    Column::of_value(Scalar::Bytes, bytes).expect("any bytes are bytes").json(0)
+}
