@@ -11,12 +11,13 @@ ZIG := $(WEIR_TOOLCHAINS)/ziglang-$(ZIG_VERSION)
 CC := ZIG_GLOBAL_CACHE_DIR=$(ZIG)/cache $(ZIG)/bin/python -m ziglang cc
 CFLAGS := -std=c23 -Wall -Wextra -Wpedantic -Werror -Iinclude
 BINDINGS := $(WORK)/project/.weir-build/sdk/guest-sdk/c/bindings
-OPERATORS := $(wildcard ../../samples/c/*/*.c ../../tests/conformance/c/*/*.c)
+SOURCES := $(wildcard include/*.h include/*/*.h src/* tests/*.c tests/probe/*.h)
+OPERATORS := $(wildcard tests/probe/*.c ../../samples/c/*/*.c ../../tests/conformance/c/*/*.c)
 
 .PHONY: lint test project
 
 lint: project $(FORMAT)
-	$(FORMAT) --style=file:.clang-format --dry-run --Werror include/*.h include/*/*.h src/* tests/* $(OPERATORS)
+	$(FORMAT) --style=file:.clang-format --dry-run --Werror $(SOURCES) $(OPERATORS)
 	for file in src/*.c $(OPERATORS); do \
 	    $(CC) $(CFLAGS) -target wasm32-wasi -isystem $(BINDINGS) -c $$file -o $(WORK)/lint.o || exit; \
 	done

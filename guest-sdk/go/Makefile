@@ -1,13 +1,13 @@
 # `lint` follows `make build` in the repository's root. The bindings exist only in a project, so the SDK is vetted as
 # `weir build` unpacks it in each operator.
 WEIR := ../../target/release/weir
-OPERATORS := $(dir $(wildcard ../../samples/go/*/go.mod ../../tests/conformance/go/*/go.mod))
+OPERATORS := $(dir $(wildcard tests/*/go.mod ../../samples/go/*/go.mod ../../tests/conformance/go/*/go.mod))
 PACKAGES := weir weir/internal/abi/... weir/internal/codec weir/internal/wit/export_weir_operator_handler
 
 .PHONY: lint test
 
 lint:
-	! gofmt -d . $(addsuffix *.go,$(OPERATORS)) 2>&1 | grep ''
+	! gofmt -d *.go internal $(addsuffix *.go,$(OPERATORS)) 2>&1 | grep ''
 	$(WEIR) build $(OPERATORS)
 	for operator in $(OPERATORS); do GOOS=wasip1 GOARCH=wasm go vet -C $$operator . $(PACKAGES) || exit; done
 	go vet ./internal/codec

@@ -20,9 +20,10 @@ static void *resize(void *data, size_t asked, size_t size) {
 void *weir_arena_alloc(weir_arena *arena, size_t size) {
     size_t aligned = (size + alignof(max_align_t) - 1) & -alignof(max_align_t);
     if (size >= arena->room) {
-        arena->room = aligned > BLOCK_BYTES ? aligned : BLOCK_BYTES;
-        arena->next = resize(nullptr, size, arena->room);
-        weir_adopt(arena, arena->next, arena->room);
+        size_t room = aligned > BLOCK_BYTES ? aligned : BLOCK_BYTES;
+        arena->next = resize(nullptr, size, room);
+        arena->room = room;
+        weir_adopt(arena, arena->next, room);
     }
     arena->room -= aligned;
     arena->next += aligned;

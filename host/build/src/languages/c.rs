@@ -43,12 +43,14 @@ fn prepare(project: &Project) -> Result<()> {
 
 fn compile(project: &Project) -> Result<Vec<u8>> {
     let python = project.pip_toolchain("ziglang", ZIG_VERSION)?;
+    // zig shows no warnings for a file that it finds in its cache.
+    let cache = project.build_folder().join("cache");
+    tools::empty_folder(&cache)?;
     let cc = || {
         let mut cc = Command::new(&python);
         cc.current_dir(project.folder()).args(["-I", "-m", "ziglang", "cc", "-target", "wasm32-wasi", "-O2"]);
         // The C library is compiled at its first use, and then kept with the toolchain.
-        cc.env("ZIG_GLOBAL_CACHE_DIR", python.with_file_name("../cache"));
-        cc.env("ZIG_LOCAL_CACHE_DIR", project.build_folder().join("cache"));
+        cc.env("ZIG_GLOBAL_CACHE_DIR", python.with_file_name("../cache")).env("ZIG_LOCAL_CACHE_DIR", &cache);
         cc
     };
 
