@@ -7,7 +7,7 @@ import { dirname, join, relative, resolve } from "node:path";
 
 import { ProjectError, requireTool, SDK_FOLDER } from "./toolchain.js";
 
-/** @typedef {[column: number, place: string][][]} Places What src/runtime/stack.ts knows as SOURCE_PLACES. */
+/** @typedef {{ files: string[], lines: string }} Places What src/runtime/stack.ts knows as SOURCE_PLACES. */
 
 const esbuild = requireTool("esbuild");
 
@@ -23,7 +23,7 @@ export async function bundleOperator(entry, outfile) {
     // The engine has no Node modules, so a package's build for browsers is the one that is likely to work.
     platform: "browser",
     // The SDK can refuse promises only if async functions go through the global `Promise`.
-    supported: { "async-await": false, "async-generator": false, "for-await": false, "top-level-await": true },
+    supported: { "async-await": false, "async-generator": false, "for-await": false },
     plugins: [SDK_IMPORT],
     sourcemap: "external",
     sourcesContent: false,
@@ -61,8 +61,11 @@ async function bundle(options) {
   } catch (error) {
     const { errors } = /** @type {Partial<import("esbuild").BuildFailure>} */ (error);
     if (!errors) throw error;
-    // The notes advise options that only this file could set.
-    const messages = errors.map((message) => ({ ...message, notes: [] }));
+    // The notes and the target are about options that only this file could set.
+    const messages = errors.map(({ text, location }) => ({
+      text: text.replace(/the configured target environment.*/, "an operator"),
+      location,
+    }));
     throw new ProjectError((await esbuild.formatMessages(messages, { kind: "error" })).join(""));
   }
 }
@@ -76,19 +79,20 @@ async function findPlaces(bundlePath) {
   /** @type {unknown} */
   const payload = JSON.parse(await readFile(`${bundlePath}.map`, "utf8"));
   const map = new SourceMap(/** @type {import("node:module").SourceMapPayload} */ (payload));
-  /** @param {string} source */
-  const fileOf = (source) => relative(".", resolve(dirname(bundlePath), decodeURIComponent(source)));
-  const files = new Map(map.payload.sources.map((source) => [source, fileOf(source)]));
+  const { sources } = map.payload;
+  const positions = new Map(sources.map((source, position) => [source, position]));
 
-  return (await readFile(bundlePath, "utf8")).split("\n").map((text, line) => {
-    /** @type {Places[number]} */
+  const lines = (await readFile(bundlePath, "utf8")).split("\n").map((text, line) => {
     const stretches = [];
-    for (let column = 0; column < text.length; column++) {
+    for (let column = 0, lastPlace = ""; column < text.length; column++) {
       const entry = map.findEntry(line, column);
       if (!("generatedLine" in entry) || entry.generatedLine !== line) continue;
-      const place = `${files.get(entry.originalSource)}:${entry.originalLine + 1}`;
-      if (place !== stretches.at(-1)?.[1]) stretches.push([column, place]);
+      const place = `${positions.get(entry.originalSource) ?? 0},${entry.originalLine + 1}`;
+      if (place !== lastPlace) stretches.push(`[${column},${place}]`);
+      lastPlace = place;
     }
-    return stretches;
+    return stretches.join();
   });
+  const files = sources.map((source) => relative(".", resolve(dirname(bundlePath), decodeURIComponent(source))));
+  return { files, lines: lines.join(";") };
 }

@@ -4,7 +4,6 @@ import { type Level, write } from "weir:operator/log@0.1.0";
 
 import { inspect } from "./inspect.js";
 import { isBuilding } from "./phase.js";
-import { operatorFrames } from "./stack.js";
 
 /** What the operator's modules logged as they loaded, when there was no job yet. */
 const earlyLines: [Level, string][] = [];
@@ -23,7 +22,7 @@ export const console: Console = {
     log("info", inspect(value));
   },
   trace(...values) {
-    log("info", [`Trace: ${format(values)}`, ...operatorFrames(new Error().stack ?? "")].join("\n"));
+    log("info", `Trace: ${format(values)}\n${new Error().stack ?? ""}`.trimEnd());
   },
   assert(condition, ...values) {
     if (!condition) log("error", values.length > 0 ? `Assertion failed: ${format(values)}` : "Assertion failed");

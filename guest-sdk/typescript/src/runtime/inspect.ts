@@ -1,7 +1,5 @@
 // Any value as text for a person, in the manner of Node's console.
 
-import { operatorFrames } from "./stack.js";
-
 const MOST_DEPTH = 4;
 const MOST_ITEMS = 100;
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
@@ -33,8 +31,8 @@ function inspectObject(value: object, parents: readonly object[]): string {
   const inner = (item: unknown) => inspect(item, [...parents, value]);
 
   if (value instanceof Error) {
-    const cause = "cause" in value ? [`caused by ${inner(value.cause)}`] : [];
-    return [String(value), ...operatorFrames(value.stack ?? ""), ...cause].join("\n");
+    const cause = "cause" in value ? `caused by ${inner(value.cause)}` : "";
+    return `${String(value)}\n${value.stack ?? ""}${cause}`.trimEnd();
   }
   if (value instanceof Date) return Number.isNaN(value.getTime()) ? "Invalid Date" : value.toISOString();
   if (Array.isArray(value)) return list("[", value, inner, "]");

@@ -5,6 +5,7 @@ import { console } from "./console.js";
 import { describeThrown } from "./inspect.js";
 import { endBuilding, isBuilding } from "./phase.js";
 import { crypto, random } from "./random.js";
+import { prepareStackTrace } from "./stack.js";
 import { TextDecoder, TextEncoder } from "./text.js";
 
 export { handler } from "../dispatch.js";
@@ -17,7 +18,7 @@ const MOST_FRAMES = 50;
 export async function load(importOperator: () => Promise<unknown>): Promise<void> {
   Object.assign(globalThis, { console, crypto, performance: instanceClock(), TextDecoder, TextEncoder });
   Object.assign(Math, { random });
-  Object.assign(Error, { stackTraceLimit: MOST_FRAMES });
+  Object.assign(Error, { prepareStackTrace, stackTraceLimit: MOST_FRAMES });
   try {
     await importOperator();
     if (inputs.length === 0) throw new Error("the operator has no input; declare one with `input`");

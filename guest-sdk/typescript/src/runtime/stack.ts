@@ -1,16 +1,34 @@
 // Stack traces in terms of the operator's own files.
 
-/** For each line of the operator's bundle, its stretches: the column where each starts, and its `file:line`. */
-declare const SOURCE_PLACES: readonly (readonly (readonly [column: number, place: string])[])[];
+/**
+ * Where the operator's bundle came from. `lines` has each line's stretches, as the inside of a JSON array, and `;`
+ * between lines. As one string it takes little of the snapshot.
+ */
+declare const SOURCE_PLACES: { files: string[]; lines: string };
 
-/** A frame in the operator's bundle. Those of the SDK, which is another module, and native ones do not match. */
-const FRAME = /^ +at (.*) \(.*\boperator\.js:(\d+):(\d+)\)$/gm;
+type Stretch = [startColumn: number, file: number, line: number];
 
-/** A line for each frame of a stack that is the operator's. */
-export function operatorFrames(stack: string): string[] {
-  return [...stack.matchAll(FRAME)].flatMap(([, name, line, column]) => {
-    const stretches = SOURCE_PLACES[Number(line) - 1] ?? [];
-    const stretch = stretches.findLast(([start]) => start < Number(column)) ?? stretches[0];
-    return stretch ? [name === "<anonymous>" ? `    at ${stretch[1]}` : `    at ${name!} (${stretch[1]})`] : [];
-  });
+interface CallSite {
+  getFileName(): string | null;
+  getFunctionName(): string | null;
+  getLineNumber(): number;
+  getColumnNumber(): number;
+}
+
+let lines: string[] | undefined;
+
+/** Makes an error's `stack`, with a line for each frame that is the operator's. The SDK is another module. */
+export function prepareStackTrace(_error: unknown, sites: readonly CallSite[]): string {
+  return sites.map((site) => (site.getFileName()?.endsWith("operator.js") ? describeFrame(site) : "")).join("");
+}
+
+/** Code that the bundler has added has no place, and gets no line. */
+function describeFrame(site: CallSite): string {
+  lines ??= SOURCE_PLACES.lines.split(";");
+  const stretches = JSON.parse(`[${lines[site.getLineNumber() - 1] ?? ""}]`) as Stretch[];
+  const stretch = stretches.findLast(([startColumn]) => startColumn < site.getColumnNumber()) ?? stretches[0];
+  if (stretch === undefined) return "";
+  const place = `${SOURCE_PLACES.files[stretch[1]]!}:${stretch[2]}`;
+  const name = site.getFunctionName();
+  return name ? `    at ${name} (${place})\n` : `    at ${place}\n`;
 }

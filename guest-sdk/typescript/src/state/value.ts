@@ -2,6 +2,7 @@
 
 import { valueGet } from "weir:operator/state@0.1.0";
 
+import { NO_SLOT } from "../call.js";
 import { addChange, applyChanges, Change } from "../changes.js";
 import { pack, type Reader } from "../values/binary.js";
 import { decodeWhole, type Held } from "../values/codec.js";
@@ -31,8 +32,9 @@ export function valueState<V extends ValueType>(name: string, type: V, options?:
 
 /** A state that holds one value, or none. */
 export abstract class SingleValue<T> extends StateHandle<Held | null> {
-  /** The slots whose contents the host has not seen. */
-  readonly #written = new Set<number>();
+  /** The slots whose contents the host has not seen, each at most once for a row. The engine's `Set` is far slower. */
+  #written: number[] = [];
+  #lastWritten = NO_SLOT;
 
   value(): T | undefined {
     const slot = this.slot();
@@ -44,7 +46,7 @@ export abstract class SingleValue<T> extends StateHandle<Held | null> {
   set(value: T): void {
     const slot = this.slot();
     this.contents[slot] = this.codec.hold(value);
-    this.#written.add(slot);
+    if (slot !== this.#lastWritten) this.#written.push((this.#lastWritten = slot));
   }
 
   override flush(): void {
@@ -52,14 +54,17 @@ export abstract class SingleValue<T> extends StateHandle<Held | null> {
     const { encode } = this.codec;
     for (const slot of this.#written) {
       const held = contents[slot] as Held | null;
-      // A clear is on the change list already.
-      if (held !== null) addChange(Change.ValueSet, id, slot, pack(encode(held)));
+      // Null means that a clear, or this very value, is on the change list already.
+      if (held === null) continue;
+      addChange(Change.ValueSet, id, slot, pack(encode(held)));
+      contents[slot] = null;
     }
   }
 
   override reset(): void {
     super.reset();
-    this.#written.clear();
+    this.#written = [];
+    this.#lastWritten = NO_SLOT;
   }
 
   protected empty(): null {
