@@ -143,6 +143,13 @@ def test_numbers_stay_exact_in_json_and_as_decimals(probe):
     assert any(":12345678901234567890.30}" in file.read_text() for file in Path("out/results").glob("*.jsonl"))
 
 
+def test_one_record_may_write_more_than_the_sdk_holds_back(probe):
+    emits = f"for (let id = 0; id < 20_000; id++) orders.emit({{ ...{AN_ORDER}, id, note: id % 2 ? 'é' : null }})"
+    play(probe, [emits, "for (let n = 0; n < 300_000; n++) list.push('')", "return list.get().length"])
+    found = [(row["id"], row["note"]) for row in committed("out/orders")]
+    assert (found, results()) == ([(n, "é" if n % 2 else None) for n in range(20_000)], [300_000])
+
+
 def test_work_that_waits_on_a_promise_fails_its_record(probe):
     commands = ["later(() => int.set(1n))", "failLater()", "Promise.resolve().then(fail)", "queueMicrotask(fail)"]
     play(probe, commands)
