@@ -116,7 +116,7 @@ def test_mistakes_in_declarations_are_reported_together():
 
 def test_a_missing_or_old_go_says_what_to_install(tmp_path):
     weir("new", ".", "--lang", "go")
-    environment, remedy = {"PATH": str(tmp_path / "bin")}, "install Go 1.25 or later from https://go.dev/dl"
+    environment, remedy = {"PATH": str(tmp_path / "bin")}, "install Go 1.26 or later from https://go.dev/dl"
     assert remedy in refused("build", env=environment)
     write("bin/go", "#!/bin/sh\necho go version go1.22.3 linux/amd64\n").chmod(0o755)
     assert f"Go 1.22 is too old; {remedy}" in refused("build", env=environment)

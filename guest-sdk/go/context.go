@@ -86,7 +86,8 @@ func (ctx *Context) Config(name string) (string, bool) {
 	return known.value, known.isSet
 }
 
-// RegisterTimer asks for [OnTimer] for this key once the domain's clock reaches time. Setting a timer twice sets it once.
+// RegisterTimer asks for [OnTimer] for this key once the domain's clock reaches time. Setting a timer twice sets it
+// once.
 func (ctx *Context) RegisterTimer(domain TimeDomain, time Timestamp) {
 	ctx.changeTimer(changeRegisterTimer, domain, time)
 }

@@ -1,3 +1,3 @@
 module weir
 
-go 1.25
+go 1.26

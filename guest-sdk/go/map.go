@@ -62,7 +62,8 @@ func (m *Map[K, V]) Delete(ctx *Context, key K) {
 	changes = codec.AppendPacked(changes, keyData)
 }
 
-// All gives the entries in key order, read a page at a time. Those that it has given may be changed or deleted meanwhile.
+// All gives the entries in key order, read a page at a time. Those that it has given may be changed or deleted
+// meanwhile.
 func (m *Map[K, V]) All(ctx *Context) iter.Seq2[K, V] { return m.entries(ctx, types.None[[]byte]()) }
 
 // After is as [Map.All], from the first key after this one.

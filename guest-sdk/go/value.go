@@ -36,7 +36,9 @@ type Aggregating[A, Input any] struct {
 
 // NewAggregating declares aggregating state, with at most one TTL. The accumulator starts as its zero value. add folds
 // in an input, and merge another accumulator, as two session windows become one.
-func NewAggregating[A, Input any](name string, add func(A, Input) A, merge func(A, A) A, ttl ...TTL) *Aggregating[A, Input] {
+func NewAggregating[A, Input any](
+	name string, add func(A, Input) A, merge func(A, A) A, ttl ...TTL,
+) *Aggregating[A, Input] {
 	a := &Aggregating[A, Input]{add: add}
 	declareState[A](&a.state, name, ttl, wit.MakeStateKindAggregating)
 	a.merge = mergeWith(&a.state, merge)

@@ -1,6 +1,6 @@
 module operator
 
-go 1.25
+go 1.26
 
 require weir v0.0.0
 

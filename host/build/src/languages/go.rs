@@ -22,8 +22,8 @@ pub(super) const GO: Language = Language {
     compile,
 };
 
-const TOOL: Tool = Tool { name: "go", remedy: "install Go 1.25 or later from https://go.dev/dl" };
-const OLDEST_MINOR_VERSION: u32 = 25;
+const TOOL: Tool = Tool { name: "go", remedy: "install Go 1.26 or later from https://go.dev/dl" };
+const OLDEST_MINOR_VERSION: u32 = 26;
 
 fn prepare(project: &Project) -> Result<()> {
     let folder = project.sdk_folder().join("guest-sdk/go/internal/wit");
