@@ -1,5 +1,6 @@
 """Drives the operator in guest-sdk/LANGUAGE/tests/probe, which the C and Go SDKs each have."""
 
+import os
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -8,6 +9,9 @@ from pathlib import Path
 from harness import ROOT, committed, jsonl, weir, write
 
 HIGHEST = 2**63 - 1
+
+# Otherwise each new project would fetch a compiler of its own.
+os.environ.setdefault("WEIR_TOOLCHAINS", str(ROOT / "target/toolchains"))
 
 
 @dataclass

@@ -34,11 +34,12 @@ def test_undefined_behaviour_fails_its_record_and_names_its_line(probe, op, bad,
 
 
 def test_assert_abort_and_fail_name_their_lines(probe):
-    outcome = probe.play(command("assert", 1), command("assert", 0), command("abort"), command("fail", 7))
+    outcome = probe.play(command("assert", 1), *map(command, ["assert", "abort", "bare-abort"]), command("fail", 7))
     assert outcome.answers == []
     assert outcome.errors == [
         probe.source_line("main.c", "assert(n > 0)") + ": assertion `n > 0` failed in process",
         probe.source_line("notes.c", " abort();") + ": abort() was called",
+        "abort() was called",
         probe.source_line("main.c", "weir_fail") + ": bad ? byte 7",
     ]
 

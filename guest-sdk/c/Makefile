@@ -9,7 +9,7 @@ FORMAT := $(TARGET)/clang-format-$(FORMAT_VERSION)/bin/clang-format
 ZIG_VERSION := $(shell sed -n 's/^const ZIG_VERSION.*"\(.*\)";/\1/p' ../../host/build/src/languages/c.rs)
 ZIG := $(WEIR_TOOLCHAINS)/ziglang-$(ZIG_VERSION)
 CC := ZIG_GLOBAL_CACHE_DIR=$(ZIG)/cache $(ZIG)/bin/python -m ziglang cc
-CFLAGS := -std=c23 -Wall -Wextra -Wpedantic -Werror -Iinclude
+CFLAGS := -std=gnu23 -Wall -Wextra -Wpedantic -Werror -Iinclude
 BINDINGS := $(WORK)/project/.weir-build/sdk/guest-sdk/c/bindings
 SOURCES := $(wildcard include/*.h include/*/*.h src/* tests/*.c tests/probe/*.h)
 OPERATORS := $(wildcard tests/probe/*.c ../../samples/c/*/*.c ../../tests/conformance/c/*/*.c)

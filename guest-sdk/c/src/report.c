@@ -44,6 +44,7 @@ void __assert_fail(const char *condition, const char *file, int line, const char
     weir_fail_at(file, line, "assertion `%s` failed in %s", condition, function);
 }
 
+/// The compiler calls these for the checks that `weir build` switches on. The operands that follow go unused.
 #define HANDLER(check, message, ...)                                              \
     void __ubsan_handle_##check##_abort(const source_location *at, __VA_ARGS__) { \
         weir_fail_at(at->file, at->line, message);                                \

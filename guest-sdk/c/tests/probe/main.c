@@ -56,6 +56,7 @@ static void process(Command command) {
     if (weir_text_is(op, "null")) answer(*(n ? pair : nullptr));
     if (weir_text_is(op, "assert")) assert(n > 0);
     if (weir_text_is(op, "abort")) answer_and_abort();
+    if (weir_text_is(op, "bare-abort")) (abort)();
     if (weir_text_is(op, "fail")) weir_fail("bad \xff byte %" PRId64, n);
     if (weir_text_is(op, "recurse")) answer(recurse(n));
     if (weir_text_is(op, "store-junk")) note_set(weir_text_of("\xff"));
