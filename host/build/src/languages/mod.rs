@@ -3,6 +3,7 @@
 mod bindgen;
 mod c;
 mod go;
+mod python;
 mod rust;
 mod typescript;
 
@@ -31,7 +32,7 @@ pub struct Language {
 
 impl Language {
     /// Every language.
-    pub const ALL: &[&Self] = &[&rust::RUST, &typescript::TYPESCRIPT, &go::GO, &c::C];
+    pub const ALL: &[&Self] = &[&rust::RUST, &python::PYTHON, &typescript::TYPESCRIPT, &go::GO, &c::C];
 
     /// The language of this name.
     pub fn named(name: &str) -> Option<&'static Self> {

@@ -1,0 +1,3 @@
+"""A module of a namespace package that nothing imports during the build."""
+
+GREETING = "imported late"

@@ -1,0 +1,1 @@
+"""A package that main.py imports at once."""
