@@ -143,8 +143,8 @@ def random_steps(count):
             ("table.update(dict.fromkeys(range(600), 'z'))",) * 2,
             (f"list(table.items(after={n}))[:5]", f"sorted(item for item in table.items() if item[0] > {n})[:5]"),
             (
-                "[table.discard(key) for key in table if key % 2]",
-                "[table.pop(k) and None or None for k in list(table) if k % 2]",
+                "[table.pop(key) for key in table if key % 2]",
+                "[table.pop(key) for key in sorted(table) if key % 2]",
             ),
             ("names.set(name for name in names if name)", "names.__init__([name for name in names if name])"),
             (f"number.set({n}), text.set({text})", f"cells.update(n={n}), cells.update(t={text})"),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle, repeat
+from typing import Any
 
 from ._call import NO_SLOT, call
 from ._codecs import buffers
@@ -10,6 +11,8 @@ from ._codecs.columns import Column
 from ._context import Context
 from ._definition import definition
 from ._host import Host
+from ._output import Output
+from ._state.base import State
 from ._time import TimeDomain, Timer
 
 
@@ -64,17 +67,17 @@ def _for_each_slot(host: Host, slots: Iterable[int], function: Callable[[Context
 @contextmanager
 def _transaction(host: Host) -> Iterator[Context]:
     """Hands the host all that the rows have done, unless one fails. Nothing is kept for the next call."""
-    buffers = [*definition.states, *definition.outputs]
+    parts: list[State | Output[Any]] = [*definition.states, *definition.outputs]
     call.begin(host)
     try:
         yield Context()
     except BaseException as error:
         raise RowFailed(call.row, error) from error
     else:
-        for buffer in buffers:
-            buffer._flush()
+        for part in parts:
+            part._flush()
         call.flush()
     finally:
-        for buffer in buffers:
-            buffer._forget()
+        for part in parts:
+            part._forget()
         call.end()

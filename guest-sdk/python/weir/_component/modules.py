@@ -22,7 +22,7 @@ _PRELOADED = ["_strptime", "encodings.ascii", "encodings.latin_1"]
 _sources: dict[str, bytes] = {}
 
 
-class _Archive(MetaPathFinder, SourceLoader):
+class _Archive(MetaPathFinder, SourceLoader):  # type: ignore[misc]
     def __init__(self) -> None:
         # By module name. A namespace package has its folder, which has no source.
         self.paths: dict[str, str] = {}

@@ -67,6 +67,7 @@ class State:
     # The case of `state-kind`.
     _kind: ClassVar[str]
     _is_keyed: ClassVar[bool] = True
+    _loaded: Loaded | None
 
     def __init__(self, name: str, value_type: Any, ttl: Ttl | timedelta | None) -> None:
         definition.require_new_name("state", name, definition.states)
@@ -103,7 +104,7 @@ class State:
 
     def _forget(self) -> None:
         """Drops all that is known of the state, as a call ends."""
-        self._loaded: Loaded | None = None
+        self._loaded = None
 
     def _merge(self, target: bytes, source: bytes) -> bytes:
         """Combines two values, as two session windows become one."""

@@ -32,7 +32,7 @@ class _View:
 
 
 class MapState(State, Generic[_K, _V]):
-    """A sorted map for each key, with the methods of a dict. A read gives a copy of the value.
+    """A sorted map for each key, which is used as a dict is. A read gives a copy of the value.
 
     Iteration goes in key order, a page at a time. Entries that it has given may be changed or removed meanwhile.
 

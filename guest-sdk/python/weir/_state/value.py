@@ -26,6 +26,11 @@ class ValueState(State, Generic[_T]):
     __slots__ = ("_cells", "_code", "_has_clears", "_is_written", "_restore", "_to_plain")
     _kind = "value"
 
+    # For each slot a plain value, None or `_UNREAD`. Both lists are empty until the state is loaded.
+    _cells: list[Any]
+    _is_written: list[bool]
+    _has_clears: bool
+
     def __init__(self, name: str, value_type: type[_T], *, ttl: Ttl | timedelta | None = None) -> None:
         super().__init__(name, value_type, ttl)
         self._to_plain, self._restore = self._codec.to_plain, self._codec.from_plain
@@ -119,7 +124,4 @@ class ValueState(State, Generic[_T]):
 
     def _forget(self) -> None:
         super()._forget()
-        # For each slot a plain value, None or `_UNREAD`. Both lists are empty until the state is loaded.
-        self._cells: list[Any] = []
-        self._is_written: list[bool] = []
-        self._has_clears = False
+        self._cells, self._is_written, self._has_clears = [], [], False
