@@ -15,15 +15,14 @@ use crate::{Error, Manifest, Result, Storage, StoredTask};
 
 pub(crate) const MANIFEST: &str = "savepoint.json";
 
-/// The memory for replaying a heap checkpoint's logs. Larger state goes through a database in the scratch folder.
-const EXPORT_MEMORY_BYTES: usize = 1 << 30;
-
-/// Writes a checkpoint of `source` to `target` as a savepoint, without what had expired. It works in `scratch`.
+/// Writes a checkpoint of `source` to `target` as a savepoint, without what had expired. It works in `scratch`,
+/// and replays a heap checkpoint's logs on `backend`.
 pub async fn write_savepoint<J: Serialize>(
     source: &Storage,
     checkpoint: Manifest<J>,
     target: &Storage,
     scratch: &Path,
+    backend: &Backend,
 ) -> Result<Manifest<J>> {
     let taken = || Error::Location {
         location: target.location().to_owned(),
@@ -36,7 +35,7 @@ pub async fn write_savepoint<J: Serialize>(
     for (operator, tasks) in &checkpoint.operators {
         let mut stored = Vec::new();
         for task in source.fetch(tasks, &scratch.join("fetched").join(operator), false).await? {
-            let (index, backend) = (task.saved.task.index, Backend::rocksdb(scratch, EXPORT_MEMORY_BYTES));
+            let (index, backend) = (task.saved.task.index, backend.in_directory(scratch));
             let directory = scratch.join("exported").join(operator).join(index.to_string());
             let export_to = directory.clone();
             let saved = blocking(move || Ok(Store::export(&task, &backend, &export_to)?)).await?;

@@ -1,5 +1,6 @@
 //! Files in an object store: with retries, with checksums, and by hard link where the store is a local folder.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -45,16 +46,7 @@ impl Storage {
     pub fn open(location: &str) -> Result<Self> {
         let unusable = |problem: String| Error::Location { location: location.to_owned(), problem };
         match location.split_once("://") {
-            Some(("s3", rest)) => {
-                let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-                // Retries are made here, the same for every store.
-                let once = RetryConfig { max_retries: 0, ..RetryConfig::default() };
-                let s3 = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(once).build();
-                Ok(Self::new(
-                    Arc::new(PrefixStore::new(s3.map_err(|error| unusable(error.to_string()))?, prefix)),
-                    location,
-                ))
-            }
+            Some(("s3", _)) => Self::open_s3(location, &BTreeMap::new(), location),
             Some(_) => Err(unusable("checkpoints go to a folder or to s3://BUCKET/PREFIX".to_owned())),
             None => {
                 fs::create_dir_all(location).map_err(Error::at(location.as_ref()))?;
@@ -62,6 +54,28 @@ impl Storage {
                 Ok(Self { local: Some(location.into()), ..Self::new(Arc::new(folder.with_fsync(true)), location) })
             }
         }
+    }
+
+    /// `s3://BUCKET/PREFIX`, with settings such as `aws_endpoint` in place of the variables. Messages call it `name`.
+    pub fn open_s3(url: &str, options: &BTreeMap<String, String>, name: &str) -> Result<Self> {
+        let unusable = |problem: String| Error::Location { location: name.to_owned(), problem };
+        let rest = url.strip_prefix("s3://").ok_or_else(|| unusable("it is no bucket".to_owned()))?;
+        let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+        // Retries are made here, the same for every store.
+        let once = RetryConfig { max_retries: 0, ..RetryConfig::default() };
+        let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(once);
+        let builder =
+            options.iter().try_fold(builder, |builder, (key, value)| Ok(builder.with_config(key.parse()?, value)));
+        let s3 = builder.and_then(AmazonS3Builder::build).map_err(|error| unusable(error.to_string()))?;
+        Ok(Self::new(Arc::new(PrefixStore::new(s3, prefix)), name))
+    }
+
+    /// Deletes every checkpoint. No job may be using them.
+    pub async fn clear(&self) -> Result<()> {
+        for folder in [crate::history::MANIFESTS, crate::writer::FILES] {
+            self.delete(self.list(folder).await?.iter().map(|name| format!("{folder}/{name}")).collect()).await?;
+        }
+        Ok(())
     }
 
     /// As [`Self::open`], for a location that must exist.

@@ -12,7 +12,7 @@ mod source;
 mod stream;
 
 pub use error::{Error, Result};
-pub use files::{FilePosition, FileSource};
-pub use sink::{FolderOwner, OutputFolder, PendingFile, SealedFile, SharedStream, Writer};
-pub use source::{Chunk, FormatName, NewSplit, ReadOptions, Source, SourceEvent, SplitId};
+pub use files::{Confinement, FilePosition, FileSource};
+pub use sink::{CommittedFile, FolderOwner, OutputFolder, PendingFile, SealedFile, SharedStream, Writer};
+pub use source::{Chunk, FormatName, NewSplit, Position, ReadOptions, Source, SourceEvent, SplitId};
 pub use stream::StreamSource;

@@ -8,11 +8,26 @@ use tokio::sync::oneshot;
 use weir_records::{Format, Timestamp};
 
 use crate::framing::Framer;
-use crate::{FilePosition, Result};
+use crate::{Confinement, FilePosition, Result};
 
 /// A part of an input with an order and a watermark of its own, such as one file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SplitId(pub usize);
+
+/// Where to go on reading a split.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Position {
+    /// In a file.
+    File(FilePosition),
+    /// In a log of numbered entries.
+    Log {
+        /// What tells that log from any other.
+        log: String,
+        /// The next entry to read.
+        offset: u64,
+    },
+}
 
 /// A format that a job can name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,11 +52,20 @@ pub struct ReadOptions {
     pub follow: bool,
     /// How long a split may have nothing to read before it is reported as idle.
     pub idle_timeout: Option<Duration>,
+    /// The folder that paths are relative to, and that they cannot leave.
+    pub confinement: Option<Confinement>,
 }
 
 impl Default for ReadOptions {
     fn default() -> Self {
-        Self { format: None, chunk_bytes: 256 << 10, interleave: false, follow: false, idle_timeout: None }
+        Self {
+            format: None,
+            chunk_bytes: 256 << 10,
+            interleave: false,
+            follow: false,
+            idle_timeout: None,
+            confinement: None,
+        }
     }
 }
 
@@ -55,11 +79,12 @@ pub struct Chunk {
     /// How the records are laid out.
     pub format: Format,
     /// Where to go on from once they have been handled, if the source can be read again.
-    pub position: Option<FilePosition>,
+    pub position: Option<Position>,
     pub(crate) bytes: Vec<u8>,
     /// The length of any byte-order mark and header.
     pub(crate) preamble: usize,
-    pub(crate) first_line: u64,
+    /// The line that it starts at, from 1.
+    pub first_line: u64,
 }
 
 impl Chunk {

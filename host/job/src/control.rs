@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
+use weir_checkpoint::Manifest;
 use weir_operator::Operator;
 use weir_state::{Content, KeyGroup, Scope, StateId, Store};
 
-use crate::{Error, Result};
+use crate::{Error, Job, JobState, Result};
 
 const WAITING_REQUESTS: usize = 16;
 
@@ -20,6 +21,16 @@ pub struct Requests(pub(crate) mpsc::Receiver<Request>);
 pub(crate) enum Request {
     /// The answer is the number of tasks.
     Visit(Visitor, oneshot::Sender<usize>),
+    Checkpoint(oneshot::Sender<Pinned>),
+    /// The answer comes once the new job's tasks have started.
+    Replace(Arc<Job>, oneshot::Sender<()>),
+}
+
+/// A checkpoint that the running job does not delete while this is held.
+pub struct Pinned {
+    /// What it holds.
+    pub manifest: Manifest<JobState>,
+    pub(crate) _pin: Arc<()>,
 }
 
 /// Called by every task between two steps, with its operator's id.
@@ -66,6 +77,17 @@ impl Control {
                 .then(|| store.content(state, Scope::Key(key.as_bytes()), most_bytes).map_err(Error::in_operator(id)))
         });
         found.await?.pop().transpose().map(Option::flatten)
+    }
+
+    /// Takes a checkpoint now, or as soon as the one under way is complete.
+    pub async fn checkpoint(&self) -> Result<Pinned> {
+        self.ask(Request::Checkpoint).await
+    }
+
+    /// Has `job` take over at a checkpoint's barrier, with the stores as they are. It must be one that
+    /// [`Job::can_replace`] the running job.
+    pub async fn replace(&self, job: Arc<Job>) -> Result<()> {
+        self.ask(|reply| Request::Replace(job, reply)).await
     }
 
     async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> Result<T> {

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 use weir_checkpoint::{Manifest, Storage};
-use weir_connectors::{SharedStream, Source};
+use weir_connectors::{Position, ReadOptions, SharedStream, Source};
 use weir_operator::{Clock, LogLine};
 use weir_records::Timestamp;
 
 use crate::{BadRecord, JobState, Result};
 
 type Capture = Arc<dyn Fn(&str, &[u8]) + Send + Sync>;
-type Supply = Arc<dyn Fn(&str) -> Result<Box<dyn Source>> + Send + Sync>;
+type Supply = Arc<dyn Fn(&str, &ReadOptions, &[Position]) -> Result<Box<dyn Source>> + Send + Sync>;
 
 /// What a job is given by the program that runs it.
 #[derive(Clone)]
@@ -24,7 +24,7 @@ pub struct Environment {
     pub stdout: SharedStream,
     /// Takes the lines of those outputs instead, each with its output's name.
     pub capture: Option<Capture>,
-    /// Opens the inputs that are not the job's to find, by name.
+    /// Opens the inputs that are not the job's to find, by name and at their saved positions.
     pub supply: Option<Supply>,
     /// Storage to use in place of what the job's checkpoint location names.
     pub storage: Option<Storage>,
@@ -34,6 +34,8 @@ pub struct Environment {
     pub progress: Arc<Progress>,
     /// `notify_one` stops the job with a checkpoint, leaving timers and windows open.
     pub stop: Arc<Notify>,
+    /// `notify_one` ends the job at once, as a crash would, with [`Error::Interrupted`](crate::Error::Interrupted).
+    pub abort: Arc<Notify>,
 }
 
 impl Default for Environment {
@@ -47,6 +49,7 @@ impl Default for Environment {
             on_notice: Arc::new(|_| {}),
             progress: Arc::default(),
             stop: Arc::default(),
+            abort: Arc::default(),
         }
     }
 }
@@ -63,6 +66,8 @@ pub enum Notice<'a> {
         /// How long the restore took.
         took: Duration,
     },
+    /// The job is about to read, and all the output of the checkpoint that it goes on from has been committed.
+    Started(&'a JobState),
     /// A checkpoint is damaged. An earlier one will be used if that repeats no output.
     SkippedDamage(&'a weir_checkpoint::Error),
     /// A saved part that the job no longer fits has been discarded, as asked.

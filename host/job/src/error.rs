@@ -64,6 +64,9 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+    /// The output has outgrown its quota.
+    #[error(transparent)]
+    OverQuota(#[from] weir_state::OverQuota),
     /// A request has reached a job that has ended.
     #[error("the job is not running")]
     NotRunning,
@@ -101,6 +104,7 @@ fn advice(operator: &str, cause: &weir_operator::Error) -> String {
             Exhausted::Time(_) => "time",
             Exhausted::Memory(_) => "memory",
             Exhausted::Growth(_) => "growth",
+            Exhausted::Quota(_) => return String::new(),
         },
         _ => return String::new(),
     };

@@ -62,7 +62,7 @@ impl Rehearsal {
         Self { now: Arc::new(now.0.into()), effects: Arc::default(), storage, running: None }
     }
 
-    /// Starts a job that was loaded for [`Site::Rehearsal`](crate::Site::Rehearsal). One that is running is stopped
+    /// Starts a job that was loaded for a rehearsal. One that is running is stopped
     /// with a checkpoint first, which this one resumes from.
     pub async fn start(&mut self, job: Job) -> Result<()> {
         if let Some(running) = self.running.take() {
@@ -80,7 +80,7 @@ impl Rehearsal {
             scripts.insert(input.name.clone(), Script(events));
         }
         let (environment, (control, requests)) = (self.environment(scripts), Control::new());
-        let task = AbortOnDropHandle::new(tokio::spawn(job.run_controlled(environment.clone(), requests)));
+        let task = AbortOnDropHandle::new(tokio::spawn(Arc::new(job).run_controlled(environment.clone(), requests)));
         self.running = Some(Running { inputs, control, environment, task });
         self.settle().await
     }
@@ -152,7 +152,9 @@ impl Rehearsal {
         Environment {
             clock: Arc::new(move || Timestamp(now.load(Relaxed))),
             storage: Some(self.storage.clone()),
-            supply: Some(Arc::new(move |input| Ok(Box::new(lock(&scripts).remove(input).expect("it opens once"))))),
+            supply: Some(Arc::new(move |input, _, _| {
+                Ok(Box::new(lock(&scripts).remove(input).expect("it opens once")))
+            })),
             capture: Some(Arc::new(move |output, lines| {
                 lock(&written).outputs.entry(output.to_owned()).or_default().extend_from_slice(lines);
             })),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -19,23 +20,28 @@ const DEFAULT_ROCKSDB_MEMORY_BYTES: usize = 512 << 20;
 impl Job {
     /// Runs the job until its input ends, it is stopped, or it fails. Dropping the future is as safe as a crash.
     pub async fn run(self, environment: Environment) -> Result<Summary> {
-        self.run_controlled(environment, Control::new().1).await
+        Arc::new(self).run_controlled(environment, Control::new().1).await
     }
 
     /// As [`Self::run`], for a job that answers a [`Control`].
-    pub async fn run_controlled(self, environment: Environment, requests: Requests) -> Result<Summary> {
+    pub async fn run_controlled(self: Arc<Self>, environment: Environment, requests: Requests) -> Result<Summary> {
         let started = Instant::now();
         // Before anything is created or discarded, since a mistyped path is the likeliest error.
-        for path in self.inputs.iter().filter_map(|input| input.origin.path()) {
+        for path in self
+            .inputs
+            .iter()
+            .filter(|input| input.options.confinement.is_none())
+            .filter_map(|input| input.origin.path())
+        {
             path.metadata().map_err(Error::at(path))?;
         }
         let mut folders = Folders::open(&self)?;
         let storage = match (&environment.storage, self.checkpoint_location()) {
             (Some(storage), Some(_)) => Some(storage.clone()),
-            (_, location) => location.map(Storage::open).transpose()?,
+            _ => self.open_storage()?,
         };
         let _lock = storage.as_ref().map(Storage::lock).transpose()?;
-        let workspace = Workspace::create(self.flags.work_dir.as_deref(), storage.as_ref())?;
+        let workspace = Workspace::create(self.work_folder(), storage.as_ref())?;
         let fetched = workspace.path().join("fetched");
 
         let (start, writer) = match &storage {
@@ -57,15 +63,17 @@ impl Job {
         self.announce(&start, &environment, started);
 
         let settings = self.checkpoints.as_ref();
-        let checkpointer =
-            writer.zip(settings).map(|(writer, settings)| Checkpointer::new(writer, workspace.path(), settings));
-        let prepared = Prepared { sources: start.sources, operators, state: start.state, checkpointer, requests };
-        engine::run(self, environment, folders, prepared).await
+        let checkpointer = writer
+            .zip(settings)
+            .map(|(writer, settings)| Checkpointer::new(writer, workspace.path(), settings, start.state.totals));
+        let prepared = Prepared { sources: start.sources, operators, state: start.state, checkpointer };
+        engine::run(self, environment, folders, prepared, requests).await
     }
 
     fn announce(&self, start: &Start, environment: &Environment, started: Instant) {
         let tell = &environment.on_notice;
         self.unused_checkpoints.iter().for_each(|folder| tell(Notice::UnusedCheckpoints(folder)));
+        tell(Notice::Started(&start.state));
         let Some((from, is_savepoint)) = &start.from else { return };
         tell(Notice::Restored { checkpoint: from.id, is_savepoint: *is_savepoint, took: started.elapsed() });
         start.dropped.iter().for_each(|name| tell(Notice::Dropped(name)));
@@ -81,6 +89,19 @@ impl Job {
         }
     }
 
+    pub(crate) fn open_backend(&self, directory: &Path) -> Backend {
+        let backend = match (&self.flags.hosting, self.backend) {
+            (Some(hosting), BackendName::Heap) => return hosting.heap.clone(),
+            (Some(hosting), BackendName::RocksDb) => return hosting.rocksdb.in_directory(directory),
+            (None, BackendName::Heap) => Backend::heap(self.state_memory),
+            (None, BackendName::RocksDb) => {
+                Backend::rocksdb(directory, self.state_memory.unwrap_or(DEFAULT_ROCKSDB_MEMORY_BYTES))
+            }
+        };
+        backend.expect_stores(self.stages.len() * self.parallelism);
+        backend
+    }
+
     /// Each stage's tasks, and whether their state was restored.
     async fn start_operators(
         &self,
@@ -88,13 +109,7 @@ impl Job {
         snapshots: &BTreeMap<String, Vec<SavedTask>>,
         workspace: &Workspace,
     ) -> Result<Vec<(Vec<Operator>, bool)>> {
-        let backend = match self.backend {
-            BackendName::Heap => Backend::heap(self.state_memory),
-            BackendName::RocksDb => {
-                Backend::rocksdb(workspace.path(), self.state_memory.unwrap_or(DEFAULT_ROCKSDB_MEMORY_BYTES))
-            }
-        };
-        backend.expect_stores(self.stages.len() * self.parallelism);
+        let backend = self.open_backend(&workspace.path());
         let mut stages = Vec::new();
         for stage in &self.stages {
             let saved = snapshots.get(&stage.id).cloned().map(Arc::new);

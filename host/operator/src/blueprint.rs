@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weir_state::{StateSpec, Ttl};
+use weir_state::{Quota, StateSpec, Ttl};
 
 use crate::descriptor::check_ttl;
+use crate::host::Session;
+use crate::instance::Instance;
 use crate::{Component, Descriptor, Level, Windowing};
 
 /// What a guest may take. A call with several rows gets a part of each limit, and is split if that is not enough.
@@ -31,6 +33,8 @@ impl Default for Limits {
 pub struct Settings {
     /// What the guest may take.
     pub limits: Limits,
+    /// What the guest's memory counts against, together with that of other guests.
+    pub memory_quota: Option<Quota>,
     /// The most rows in one call.
     pub batch_rows: usize,
     /// The values that the guest can ask for by name.
@@ -51,6 +55,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             limits: Limits::default(),
+            memory_quota: None,
             batch_rows: 4096,
             config: BTreeMap::new(),
             ttls: BTreeMap::new(),
@@ -100,6 +105,15 @@ impl Blueprint {
     /// What the component says about itself.
     pub fn descriptor(&self) -> &Descriptor {
         self.component.descriptor()
+    }
+
+    /// Has a new instance decode stored values of a state, and gives how many there were or the guest's message. A
+    /// state that the component does not declare has none.
+    pub async fn check_values(&self, state: &str, values: &[Vec<u8>]) -> Result<usize, String> {
+        let Some(state) = self.descriptor().states.iter().position(|spec| spec.name == state) else { return Ok(0) };
+        let mut instance = Instance::new(&self.component.0.linked, Arc::clone(&self.settings), Session::inert(None));
+        instance.check(state as u32, values).await.map_err(|fault| fault.to_string())?;
+        Ok(values.len())
     }
 
     /// The component.

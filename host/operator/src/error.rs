@@ -40,6 +40,9 @@ pub enum Exhausted {
     /// [`Limits::growth_bytes`](crate::Limits::growth_bytes).
     #[error("the operator added more than {} MiB of state and output in one call", .0 >> 20)]
     Growth(usize),
+    /// [`Settings::memory_quota`](crate::Settings::memory_quota).
+    #[error(transparent)]
+    Quota(weir_state::OverQuota),
 }
 
 /// Why an operator cannot go on. What it committed before is whole.

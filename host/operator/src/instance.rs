@@ -1,5 +1,6 @@
 //! One instance of a component: calling it, replacing it, and telling what kind of failure a call met.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use wasmtime::{Trap, WasmBacktrace};
@@ -9,7 +10,7 @@ use crate::bindings::weir::operator::types as wit;
 use crate::bindings::{self, OperatorPre};
 use crate::host::{Misuse, Session};
 use crate::sandbox::Sandbox;
-use crate::{Exhausted, Limits};
+use crate::{Exhausted, Limits, Settings};
 
 const LONGEST_MESSAGE: usize = 16 << 10;
 
@@ -66,7 +67,7 @@ impl std::fmt::Display for Fault {
 
 pub(crate) struct Instance {
     linked: OperatorPre<Host>,
-    limits: Limits,
+    settings: Arc<Settings>,
     store: wasmtime::Store<Host>,
     /// None before the first call, and after a trap.
     exports: Option<bindings::Operator>,
@@ -76,13 +77,14 @@ pub(crate) struct Instance {
 }
 
 impl Instance {
-    pub fn new(linked: &OperatorPre<Host>, limits: Limits, session: Session) -> Self {
-        let store = new_store(linked, limits, session);
-        Self { linked: linked.clone(), limits, store, exports: None, is_used: false, memory_at_start: 0 }
+    pub fn new(linked: &OperatorPre<Host>, settings: Arc<Settings>, session: Session) -> Self {
+        let store = new_store(linked, &settings, session);
+        Self { linked: linked.clone(), settings, store, exports: None, is_used: false, memory_at_start: 0 }
     }
 
     pub async fn describe(linked: &OperatorPre<Host>, limits: Limits) -> Result<wit::Descriptor, String> {
-        let mut instance = Self::new(linked, limits, Session::inert(None));
+        let mut instance =
+            Self::new(linked, Arc::new(Settings { limits, ..Settings::default() }), Session::inert(None));
         instance.prepare(limits.time).await.map_err(|fault| fault.to_string())?;
         let exports = instance.exports.as_ref().expect("the instance is prepared");
         let described = exports.weir_operator_handler().call_describe(&mut instance.store).await;
@@ -103,9 +105,7 @@ impl Instance {
 
     /// Makes the guest ready for a transaction that may take `time`, and says whether its memory is new.
     pub async fn prepare(&mut self, time: Duration) -> Result<bool, Fault> {
-        // Some languages' bindings leak. A new instance takes microseconds and loses nothing.
-        let grown = self.store.data().sandbox.memory_bytes() - self.memory_at_start;
-        if self.exports.is_none() || grown > (self.limits.memory_bytes - self.memory_at_start) / 2 {
+        if self.exports.is_none() {
             self.instantiate().await?;
         }
         self.store.data_mut().sandbox.allow_time(time);
@@ -113,9 +113,25 @@ impl Instance {
         Ok(!std::mem::replace(&mut self.is_used, true))
     }
 
-    /// Has the next transaction start with a new instance.
+    /// Frees the guest's memory, and has the next transaction start with a new instance.
     pub fn discard(&mut self) {
-        self.exports = None;
+        let mut blank = self.blank();
+        std::mem::swap(blank.session_mut(), self.session_mut());
+        *self = blank;
+    }
+
+    /// Whether the guest has grown so that it is better replaced. Some languages' bindings leak, and a new instance
+    /// takes microseconds and loses nothing.
+    pub fn is_bloated(&self) -> bool {
+        let grown = self.store.data().sandbox.memory_bytes() - self.memory_at_start;
+        let is_scarce = self.settings.memory_quota.as_ref().is_some_and(|quota| quota.used() > quota.limit() / 2);
+        let room = (self.settings.limits.memory_bytes - self.memory_at_start) / 2;
+        grown > if is_scarce { room.min(4 << 20) } else { room }
+    }
+
+    /// Gives up the session, for another instance to go on with.
+    pub fn into_session(self) -> Session {
+        self.store.into_data().session
     }
 
     /// Calls an export for the rows of the session's current call.
@@ -142,10 +158,25 @@ impl Instance {
         Ok(outcome.map_err(|error| self.diagnose(error))??)
     }
 
+    /// Has the guest decode stored values, within the time limit of one record.
+    pub async fn check(&mut self, state: u32, values: &[Vec<u8>]) -> Result<(), Fault> {
+        self.prepare(self.settings.limits.time).await?;
+        for value in values {
+            let handler = self.exports.as_ref().expect("the instance is prepared").weir_operator_handler();
+            let outcome = handler.call_check(&mut self.store, state, value).await;
+            outcome.map_err(|error| self.diagnose(error))??;
+        }
+        Ok(())
+    }
+
+    /// One with no guest yet, and an inert session that writes to this one's log.
+    fn blank(&self) -> Self {
+        Self::new(&self.linked, Arc::clone(&self.settings), Session::inert(Some(self.session().log.clone())))
+    }
+
     async fn instantiate(&mut self) -> Result<(), Fault> {
-        // Start-up code runs against an inert session, as it is part of no transaction.
-        let inert = Session::inert(Some(self.session().log.clone()));
-        let mut fresh = Self::new(&self.linked, self.limits, inert);
+        // Start-up code is part of no transaction, so it gets the inert session.
+        let mut fresh = self.blank();
         let exports = self.linked.instantiate_async(&mut fresh.store).await.map_err(|error| fresh.diagnose(error))?;
         std::mem::swap(fresh.session_mut(), self.session_mut());
         fresh.exports = Some(exports);
@@ -175,9 +206,9 @@ impl Instance {
     }
 }
 
-fn new_store(linked: &OperatorPre<Host>, limits: Limits, session: Session) -> wasmtime::Store<Host> {
+fn new_store(linked: &OperatorPre<Host>, settings: &Settings, session: Session) -> wasmtime::Store<Host> {
     let mut store =
-        wasmtime::Store::new(linked.engine(), Host { sandbox: Sandbox::new(limits, &session.log), session });
+        wasmtime::Store::new(linked.engine(), Host { sandbox: Sandbox::new(settings, &session.log), session });
     store.limiter(|host| &mut host.sandbox);
     store.epoch_deadline_callback(|mut store| store.data_mut().sandbox.on_tick());
     store.set_epoch_deadline(1);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZero;
 
-use weir_job::{BackendName, BadRecord, Components, Control, Error, Job, Overrides, Rehearsal, Result, Site};
+use weir_job::{BackendName, BadRecord, Components, Control, Error, Job, Overrides, Rehearsal, Result};
 use weir_state::{Scope, StateId, StateKind, StateSpec, Store};
 
 use crate::file::{Action, Step};
@@ -54,7 +54,7 @@ impl Way {
             backend: Some(backend),
             fresh_instances: self.fresh_instances,
             verbose: true,
-            site: Site::Rehearsal,
+            is_rehearsal: true,
             ..Overrides::default()
         }
     }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use weir_records::{Column, Field, Scalar, Timestamp, ValueType};
 
-use crate::{Result, Scope, Slot, StateId, StateKind, Store, packed};
+use crate::{Result, Scope, Slot, StateId, StateKind, Store, StoredKey, packed};
 
 /// What a state holds for one key, window or task.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -53,6 +53,30 @@ impl Store {
             _ => items.concat(),
         };
         Ok((!items.is_empty()).then_some(Content { json, is_cut }))
+    }
+
+    /// Up to `limit` of a state's values, elements or entries' values, of a few megabytes in all.
+    pub fn sample(&mut self, state: StateId, limit: usize) -> Result<Vec<Vec<u8>>> {
+        const MOST_BYTES: usize = 4 << 20;
+        let keys = self.some_keys(state, limit)?;
+        let scopes = keys.iter().map(StoredKey::scope).chain([Scope::Task]);
+        let (per_scope, mut values, mut bytes) = (limit / keys.len().max(1), Vec::new(), 0);
+        for scope in scopes {
+            let enough = values.len() + per_scope;
+            self.peek(state, scope, |_, value| {
+                values.push(value.to_vec());
+                bytes += value.len();
+                if values.len() < enough && bytes < MOST_BYTES {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                }
+            })?;
+            if bytes >= MOST_BYTES {
+                break;
+            }
+        }
+        Ok(values)
     }
 
     fn read_all(

@@ -25,6 +25,9 @@ pub enum Error {
         /// The limit, in bytes.
         limit: usize,
     },
+    /// The state or the timers have outgrown their quota.
+    #[error(transparent)]
+    OverQuota(#[from] crate::OverQuota),
 }
 
 /// The result of an operation on a store.
@@ -39,7 +42,7 @@ impl Error {
         match self {
             Self::Io { cause, .. } => cause.kind() == io::ErrorKind::StorageFull,
             Self::RocksDb(message) => message.contains("No space left"),
-            Self::HeapFull { .. } => false,
+            Self::HeapFull { .. } | Self::OverQuota(_) => false,
         }
     }
 }

@@ -43,18 +43,29 @@ impl Store {
     /// Starts a scan, between transactions. Until it ends, change the state of no key that it has yet to give.
     pub fn scan_keys(&mut self, state: StateId) -> Result<KeyScan> {
         let (column, horizons) = (ColumnId::from(state), self.horizons());
-        let table = &mut self.cells.table;
-        Ok(KeyScan(match self.cells.disk.as_mut().filter(|disk| disk.has_evicted()) {
+        match self.cells.disk.as_mut().filter(|disk| disk.has_evicted()) {
             Some(disk) => {
-                disk.write_back_and_wait(table, &horizons)?;
-                Position::Disk { column, from: Vec::new() }
+                disk.write_back_and_wait(&mut self.cells.table, &horizons)?;
+                Ok(KeyScan(Position::Disk { column, from: Vec::new() }))
             }
-            None => Position::Table {
-                keys: table.keys().clone(),
-                cells: table.columns()[column.0].clone(),
-                rows: 0..table.rows(),
-            },
-        }))
+            None => Ok(self.scan_table(column)),
+        }
+    }
+
+    /// Up to `limit` keys that may hold a state. Unlike a scan, this never waits for the database to be written to.
+    pub(crate) fn some_keys(&self, state: StateId, limit: usize) -> Result<Vec<StoredKey>> {
+        let column = ColumnId::from(state);
+        let mut keys = self.next_keys(&mut self.scan_table(column), limit)?;
+        if keys.len() < limit && self.cells.disk.as_ref().is_some_and(|disk| disk.has_evicted()) {
+            keys.extend(self.next_keys(&mut KeyScan(Position::Disk { column, from: Vec::new() }), limit - keys.len())?);
+        }
+        Ok(keys)
+    }
+
+    fn scan_table(&self, column: ColumnId) -> KeyScan {
+        let table = &self.cells.table;
+        let (keys, cells) = (table.keys().clone(), table.columns()[column.0].clone());
+        KeyScan(Position::Table { keys, cells, rows: 0..table.rows() })
     }
 
     /// The next keys, at most `limit` and none at the end. What they hold may have expired.

@@ -257,7 +257,23 @@ impl Store {
                 disk.make_room(table, budget, &horizons, self.firing)?;
             }
         }
-        self.share.report(self.cells.table.memory_bytes())
+        self.report_size()
+    }
+
+    /// Tells the backend what the store takes, which fails if that is too much.
+    pub(crate) fn report_size(&mut self) -> Result<()> {
+        /// A length, a time and an empty value.
+        const TIMER_BYTES: usize = 10;
+        let table = &self.cells.table;
+        if let Some([bytes, timers]) = &mut self.share.claims {
+            let on_disk = self.cells.disk.as_ref().map(|disk| disk.size).unwrap_or_default();
+            // Each key's timers have a byte of header.
+            let timer_bytes =
+                table.columns()[..ColumnId::TIMER_COLUMNS].iter().map(|cells| cells.content_bytes() - cells.filled());
+            bytes.set(on_disk.bytes + table.memory_bytes() as u64)?;
+            timers.set(on_disk.keys_with_timers.max((timer_bytes.sum::<usize>() / TIMER_BYTES) as u64))?;
+        }
+        self.share.report(table.memory_bytes())
     }
 
     fn slot_times_mut(&mut self, slot: Slot) -> &mut SlotTimes {

@@ -1,7 +1,7 @@
 //! The files of an input, and what tells one file from another.
 
 use std::collections::HashSet;
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::{Error, Result};
+use crate::{Confinement, Error, Result};
 
 /// What a file keeps when it is renamed. Inode numbers are reused, so its time of birth counts too.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -34,6 +34,19 @@ pub(crate) struct Listed {
     pub name: String,
     pub identity: Identity,
     pub version: Version,
+    confinement: Option<Confinement>,
+}
+
+impl Listed {
+    pub fn open(&self) -> io::Result<File> {
+        self.confinement.as_ref().map_or_else(|| File::open(&self.path), |folder| folder.open(&self.path))
+    }
+
+    /// A path that still leads to the file from another working directory.
+    pub fn lasting_path(&self) -> String {
+        let absolute = std::path::absolute(&self.path).ok().filter(|_| self.confinement.is_none());
+        absolute.as_ref().unwrap_or(&self.path).to_string_lossy().into_owned()
+    }
 }
 
 fn nanos(time: io::Result<SystemTime>) -> u64 {
@@ -54,30 +67,31 @@ impl Identity {
 }
 
 /// The file at `root`, or the files under it in natural order, less those that are hidden.
-pub(crate) fn list(root: &Path) -> Result<Vec<Listed>> {
-    let is_visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let mut files = Vec::new();
-    for entry in WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_visible) {
-        let found = entry.map_err(io::Error::from).and_then(|entry| Ok((entry.path().metadata()?, entry.into_path())));
-        let (metadata, path) = match found {
-            // It has just been moved or removed.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-            found => found.map_err(Error::at(root))?,
-        };
-        if metadata.is_file() {
-            let within = path.strip_prefix(root).ok().filter(|within| *within != Path::new(""));
-            let name =
-                within.map(Path::as_os_str).or(path.file_name()).unwrap_or_default().to_string_lossy().into_owned();
-            let version = Version { bytes: metadata.len(), modified_nanos: nanos(metadata.modified()) };
-            files.push(Listed { path, name, identity: Identity::of(&metadata), version });
-        }
-    }
+pub(crate) fn list(root: &Path, confinement: Option<&Confinement>) -> Result<Vec<Listed>> {
+    let describe = |(path, metadata): (PathBuf, Metadata)| {
+        let within = path.strip_prefix(root).ok().filter(|within| *within != Path::new(""));
+        let name = within.map(Path::as_os_str).or(path.file_name()).unwrap_or_default().to_string_lossy().into_owned();
+        let version = Version { bytes: metadata.len(), modified_nanos: nanos(metadata.modified()) };
+        Listed { path, name, identity: Identity::of(&metadata), version, confinement: confinement.cloned() }
+    };
+    let found = confinement.map_or_else(|| walk(root), |folder| folder.walk(root))?;
+    let mut files: Vec<_> = found.into_iter().filter(|(_, metadata)| metadata.is_file()).map(describe).collect();
     files.sort_by(|a, b| natural_order(&a.name, &b.name));
     // A link such as `latest` is another name for a file, and no second file.
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.identity));
     Ok(files)
+}
+
+fn walk(root: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
+    let is_visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let entries = WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_visible);
+    let describe = |entry: walkdir::DirEntry| entry.path().metadata().map(|metadata| (entry.into_path(), metadata));
+    let described = entries.map(|entry| entry.map_err(io::Error::from).and_then(describe));
+    // What is not found has just been moved or removed.
+    let present = described.filter(|found| !found.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound));
+    present.collect::<io::Result<_>>().map_err(Error::at(root))
 }
 
 /// Runs of digits compare as numbers, so `day-9` comes before `day-10`, and `day-09` before `day-010`.

@@ -2,6 +2,7 @@
 //!
 //! Reads block the task that calls, as one chunk from the page cache takes less time than handing it between threads.
 
+mod confinement;
 mod listing;
 mod position;
 mod reader;
@@ -10,6 +11,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use confinement::Confinement;
 use listing::Listed;
 pub use position::FilePosition;
 use reader::FileReader;
@@ -42,8 +44,11 @@ pub struct FileSource {
 impl FileSource {
     /// Lists the files and checks them against the saved positions, which may mean reading them.
     pub fn open(root: &Path, options: ReadOptions, saved: &[FilePosition]) -> Result<Self> {
-        root.metadata().map_err(Error::at(root))?;
-        let files = listing::list(root)?;
+        match &options.confinement {
+            Some(folder) => folder.check(root)?,
+            None => drop(root.metadata().map_err(Error::at(root))?),
+        }
+        let files = listing::list(root, options.confinement.as_ref())?;
         let resumes = position::match_files(&files, saved)?;
         let (readers, ready, events, gone, open_files, has_announced, has_caught_up) = Default::default();
         let (root, next_id, now) = (root.to_owned(), saved.len(), Instant::now());
@@ -169,7 +174,7 @@ impl FileSource {
         let started = Instant::now();
         let mut known: HashMap<_, _> = self.readers.iter().map(|(&id, reader)| (reader.listed.identity, id)).collect();
         let (mut changed, mut unknown) = (Vec::new(), Vec::new());
-        for file in listing::list(&self.root)? {
+        for file in listing::list(&self.root, self.options.confinement.as_ref())? {
             let Some(id) = known.remove(&file.identity) else {
                 unknown.push(file);
                 continue;

@@ -1,7 +1,6 @@
 //! How far a file has been read, and finding that file again.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::hash::Hash;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -14,7 +13,7 @@ use crate::{Error, Result};
 /// How far a file has been read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FilePosition {
-    /// The absolute path.
+    /// The absolute path, unless the input is confined.
     pub(crate) path: String,
     /// The path within the input.
     pub(crate) name: String,
@@ -34,15 +33,11 @@ pub struct FilePosition {
     pub(crate) is_gone: bool,
 }
 
-pub(crate) fn absolute(path: &Path) -> String {
-    std::path::absolute(path).as_deref().unwrap_or(path).to_string_lossy().into_owned()
-}
-
 impl FilePosition {
     pub(crate) fn start_of(file: &Listed) -> Self {
         let Listed { name, identity, version, .. } = file.clone();
         Self {
-            path: absolute(&file.path),
+            path: file.lasting_path(),
             name,
             identity,
             version,
@@ -69,7 +64,7 @@ impl FilePosition {
         if file.version.bytes < self.offset {
             return Ok(false);
         }
-        let mut prefix = BufReader::with_capacity(256 << 10, File::open(&file.path)?.take(self.offset));
+        let mut prefix = BufReader::with_capacity(256 << 10, file.open()?.take(self.offset));
         let mut checksum = crc32fast::Hasher::new();
         while let bytes @ [_, ..] = prefix.fill_buf()? {
             checksum.update(bytes);
@@ -93,7 +88,7 @@ pub(crate) fn match_files(files: &[Listed], saved: &[FilePosition]) -> Result<Ve
 
     let unmatched =
         || files.iter().zip(&matching.resumes).filter(|(_, resumes)| resumes.is_none()).map(|(file, _)| file);
-    let by_path: HashMap<String, &Listed> = unmatched().map(|file| (absolute(&file.path), file)).collect();
+    let by_path: HashMap<String, &Listed> = unmatched().map(|file| (file.lasting_path(), file)).collect();
     let by_identity: HashMap<Identity, &Listed> = unmatched().map(|file| (file.identity, file)).collect();
     for (position, _) in saved.iter().zip(&matching.is_found).filter(|(_, is_found)| !**is_found) {
         let successor = by_path
@@ -118,7 +113,8 @@ pub(crate) fn match_files(files: &[Listed], saved: &[FilePosition]) -> Result<Ve
 
 /// Whether the file lies whole beside its old path, as after the rotation of a log that is read by its own path.
 fn was_moved_aside(position: &FilePosition) -> bool {
-    let siblings = Path::new(&position.path).parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
+    let folder = Path::new(&position.path).parent().filter(|folder| folder.is_absolute());
+    let siblings = folder.and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
     let mut metadata = siblings.filter_map(|sibling| sibling.ok()?.metadata().ok());
     metadata.any(|sibling| Identity::of(&sibling) == position.identity && sibling.len() == position.offset)
 }

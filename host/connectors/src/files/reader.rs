@@ -8,9 +8,9 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::listing::{Identity, Listed};
-use super::position::{FilePosition, absolute};
+use super::position::FilePosition;
 use crate::framing::{self, Framer, MAX_RECORD_BYTES};
-use crate::{Chunk, Error, FormatName, Result, SplitId};
+use crate::{Chunk, Error, FormatName, Position, Result, SplitId};
 
 /// This much before the offset is read again each time, to notice a file that is rewritten while it is being read.
 const TAIL_BYTES: usize = 32;
@@ -54,7 +54,7 @@ impl FileReader {
         let is_renamed = listed.path != self.listed.path;
         if is_renamed {
             self.framer.name = listed.path.to_string_lossy().into();
-            (self.position.path, self.position.name) = (absolute(&listed.path), listed.name.clone());
+            (self.position.path, self.position.name) = (listed.lasting_path(), listed.name.clone());
         }
         self.listed = listed;
         is_renamed
@@ -68,7 +68,7 @@ impl FileReader {
     /// Opens the file, and says whether it is still at its path.
     pub fn open(&mut self) -> Result<bool> {
         if self.file.is_none() {
-            let opened = File::open(&self.listed.path).and_then(|file| Ok((Identity::of(&file.metadata()?), file)));
+            let opened = self.listed.open().and_then(|file| Ok((Identity::of(&file.metadata()?), file)));
             self.file = match opened {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => None,
                 opened => Some(opened.map_err(Error::at(&self.listed.path))?)
@@ -99,7 +99,7 @@ impl FileReader {
         self.position.has_more = has_more;
         self.tail = chunk.bytes[chunk.bytes.len().saturating_sub(TAIL_BYTES)..].to_vec();
         self.framer = framer;
-        chunk.position = Some(self.position.clone());
+        chunk.position = Some(Position::File(self.position.clone()));
         Ok(Some(chunk))
     }
 

@@ -7,6 +7,8 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,24 +23,13 @@ pub(super) fn hidden_name(attempt: u64, writer: usize, file: u64) -> String {
     format!(".part-{attempt}-{writer}-{file}.pending")
 }
 
-/// In name order, a key's rows are in the order in which they were emitted.
-pub(super) fn visible_name(checkpoint: u64, writer: usize) -> String {
-    format!("part-{checkpoint:08}-{writer}.jsonl")
-}
-
-fn is_numbered(name: &str, prefix: &str, numbers: usize, suffix: &str) -> bool {
-    let middle = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
-    middle.is_some_and(|middle| {
-        middle.split('-').count() == numbers && middle.split('-').all(|part| part.parse::<u64>().is_ok())
-    })
-}
-
 fn is_hidden_part(name: &str) -> bool {
-    is_numbered(name, ".part-", 3, ".pending")
+    let numbers = name.strip_prefix(".part-").and_then(|rest| rest.strip_suffix(".pending"));
+    numbers.is_some_and(|numbers| numbers.split('-').map(|part| part.parse::<u64>().is_ok()).eq([true; 3]))
 }
 
 fn is_visible_part(name: &str) -> bool {
-    is_numbered(name, "part-", 2, ".jsonl") && name.find('-').map(|first| first + 9) <= name.rfind('-')
+    CommittedFile::named(name).is_some()
 }
 
 /// A file that a checkpoint has made durable, and will make visible.
@@ -47,6 +38,36 @@ pub struct PendingFile {
     pub(super) hidden_name: String,
     pub(super) name: String,
     pub(super) bytes: u64,
+}
+
+/// A file that a checkpoint has made visible. Files are committed in this order.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CommittedFile {
+    /// The checkpoint.
+    pub checkpoint: u64,
+    /// The number of its writer.
+    pub writer: usize,
+}
+
+impl CommittedFile {
+    /// The file of this name, if it is a committed one.
+    pub fn named(name: &str) -> Option<Self> {
+        let (checkpoint, writer) = name.strip_prefix("part-")?.strip_suffix(".jsonl")?.split_once('-')?;
+        Some(Self { checkpoint: checkpoint.parse().ok()?, writer: writer.parse().ok()? })
+            .filter(|file| file.name() == name)
+    }
+
+    /// Its name. In name order, a key's rows are in the order in which they were emitted.
+    pub fn name(self) -> String {
+        format!("part-{:08}-{}.jsonl", self.checkpoint, self.writer)
+    }
+}
+
+impl PendingFile {
+    /// What it will be once it is committed, and its length.
+    pub fn committed(&self) -> Option<(CommittedFile, u64)> {
+        Some((CommittedFile::named(&self.name)?, self.bytes))
+    }
 }
 
 /// Whose output a folder holds.
@@ -64,6 +85,8 @@ pub struct FolderOwner {
 pub struct OutputFolder {
     path: PathBuf,
     directory: File,
+    /// How many files its writers have started.
+    files: Arc<AtomicU64>,
 }
 
 impl Drop for OutputFolder {
@@ -78,7 +101,7 @@ impl OutputFolder {
     pub fn open(path: &Path) -> Result<Self> {
         let directory = fs::create_dir_all(path).and_then(|()| File::open(path)).map_err(Error::at(path))?;
         match directory.try_lock() {
-            Ok(()) => Ok(Self { path: path.to_owned(), directory }),
+            Ok(()) => Ok(Self { path: path.to_owned(), directory, files: Arc::default() }),
             Err(TryLockError::WouldBlock) => Err(Error::FolderInUse { path: path.to_owned() }),
             Err(TryLockError::Error(error)) => Err(Error::at(path)(error)),
         }
@@ -113,7 +136,7 @@ impl OutputFolder {
 
     /// A writer whose files have this number. No other process has used `attempt`.
     pub fn writer(&self, attempt: u64, number: usize) -> Writer {
-        Writer(Target::Folder { path: self.path.clone(), attempt, number, files: 0, open: None })
+        Writer(Target::Folder { path: self.path.clone(), attempt, number, files: Arc::clone(&self.files), open: None })
     }
 
     /// Makes the names of the folder's files durable.
@@ -127,6 +150,9 @@ impl OutputFolder {
             return Ok(());
         }
         self.set_owner(owner)?;
+        // After a crash here, what is visible has no gap in it.
+        let mut files: Vec<_> = files.iter().collect();
+        files.sort_by_key(|file| file.committed());
         for file in files {
             let hidden = self.path.join(&file.hidden_name);
             match hidden.metadata() {

@@ -8,8 +8,9 @@ use std::num::NonZero;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub use folder::{FolderOwner, OutputFolder, PendingFile};
+pub use folder::{CommittedFile, FolderOwner, OutputFolder, PendingFile};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Mutex;
 use weir_records::retry_pauses;
@@ -43,7 +44,7 @@ type Callback = Box<dyn Fn(&[u8]) + Send + Sync>;
 enum Target {
     Stream(SharedStream),
     Callback(Callback),
-    Folder { path: PathBuf, attempt: u64, number: usize, files: u64, open: Option<OpenFile> },
+    Folder { path: PathBuf, attempt: u64, number: usize, files: Arc<AtomicU64>, open: Option<OpenFile> },
 }
 
 struct OpenFile {
@@ -85,8 +86,7 @@ impl Writer {
                 let open = match open {
                     Some(open) => open,
                     None => {
-                        *files += 1;
-                        let name = folder::hidden_name(*attempt, *number, *files);
+                        let name = folder::hidden_name(*attempt, *number, files.fetch_add(1, Relaxed));
                         let file = File::create_new(path.join(&name)).map_err(Error::at(path.join(&name)))?;
                         open.insert(OpenFile { file, name, bytes: 0, written_back: 0 })
                     }
@@ -108,7 +108,8 @@ impl Writer {
     pub fn seal(&mut self, checkpoint: u64) -> Option<SealedFile> {
         let Target::Folder { path, number, open, .. } = &mut self.0 else { return None };
         let OpenFile { file, name, bytes, .. } = open.take()?;
-        let pending = PendingFile { name: folder::visible_name(checkpoint, *number), hidden_name: name, bytes };
+        let pending =
+            PendingFile { name: CommittedFile { checkpoint, writer: *number }.name(), hidden_name: name, bytes };
         Some(SealedFile { file, path: path.join(&pending.hidden_name), pending })
     }
 }

@@ -7,26 +7,36 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
-use weir_checkpoint::CheckpointWriter;
+use weir_checkpoint::{CheckpointWriter, Manifest};
 use weir_connectors::SealedFile;
 
 use super::step::{Barrier, TaskReport};
 use super::{Shared, blocking};
 use crate::plan::Checkpoints;
-use crate::{Error, JobState, Notice, Result};
+use crate::{Error, JobState, Notice, Pinned, Result, Totals};
 
 pub(crate) struct Checkpointer {
     writer: CheckpointWriter,
     /// Where snapshots are written before they are stored.
     directory: Arc<PathBuf>,
     next_due: Instant,
+    /// What the run had done at the last barrier.
+    pub(super) totals: Totals,
+    /// Each [`Pinned`] checkpoint holds a clone.
+    pin: Arc<()>,
 }
 
 impl Checkpointer {
-    pub fn new(writer: CheckpointWriter, directory: PathBuf, settings: &Checkpoints) -> Self {
-        Self { writer, directory: Arc::new(directory), next_due: after(Instant::now(), settings.interval) }
+    pub fn new(writer: CheckpointWriter, directory: PathBuf, settings: &Checkpoints, totals: Totals) -> Self {
+        Self {
+            writer,
+            directory: Arc::new(directory),
+            next_due: after(Instant::now(), settings.interval),
+            totals,
+            pin: Arc::default(),
+        }
     }
 
     pub(super) fn next_due(&self) -> Instant {
@@ -45,6 +55,7 @@ impl Checkpointer {
         mut receiver: mpsc::Receiver<TaskReport>,
         dead_letters: Option<(String, SealedFile)>,
         state: JobState,
+        askers: Vec<oneshot::Sender<Pinned>>,
     ) -> Result<Self> {
         let settings = shared.job.checkpoints.as_ref().expect("the job keeps checkpoints");
         let mut reports = Vec::new();
@@ -54,7 +65,10 @@ impl Checkpointer {
         // The time counts from here. Until now the tasks were at their own work, which has its own limits.
         let (id, started, timeout) = (self.writer.next_id(), Instant::now(), settings.timeout);
         let stored = tokio::time::timeout(timeout, self.store(&shared, reports, dead_letters, state, started)).await;
-        stored.map_err(|_| Error::CheckpointTimeout { id, timeout })??;
+        let manifest = stored.map_err(|_| Error::CheckpointTimeout { id, timeout })??;
+        for asker in askers {
+            asker.send(Pinned { manifest: Manifest::clone(&manifest), _pin: Arc::clone(&self.pin) }).ok();
+        }
         self.next_due = after(started, settings.interval).max(after(Instant::now(), settings.min_pause));
         Ok(self)
     }
@@ -66,7 +80,7 @@ impl Checkpointer {
         dead_letters: Option<(String, SealedFile)>,
         mut state: JobState,
         started: Instant,
-    ) -> Result<()> {
+    ) -> Result<Arc<Manifest<JobState>>> {
         reports.sort_by_key(|report| report.index);
         let pause = reports.iter().map(|report| report.pause).max().unwrap_or_default();
         let (mut snapshots, mut files) = (BTreeMap::<_, Vec<_>>::new(), Vec::from_iter(dead_letters));
@@ -74,7 +88,9 @@ impl Checkpointer {
             snapshots.entry(shared.job.stages[report.stage].id.clone()).or_default().push(report.snapshot);
             files.extend(report.files);
             state.is_sealed |= report.has_fired_in_drain;
+            self.totals += report.totals;
         }
+        state.totals = self.totals;
 
         let make_durable = |(output, file): (String, SealedFile)| blocking(move || Ok((output, file.make_durable()?)));
         let store_state = async { Ok(self.writer.store_state(snapshots).await?) };
@@ -88,10 +104,12 @@ impl Checkpointer {
         let manifest = Arc::new(self.writer.complete(operators, state).await?);
         let (job, completed) = (Arc::clone(shared), Arc::clone(&manifest));
         blocking(move || job.folders.commit(&completed)).await?;
-        self.writer.clean_up().await?;
+        if Arc::strong_count(&self.pin) == 1 {
+            self.writer.clean_up().await?;
+        }
         shared.environment.progress.checkpoints.fetch_add(1, Relaxed);
         (shared.environment.on_notice)(Notice::Checkpointed { manifest: &manifest, took: started.elapsed(), pause });
-        Ok(())
+        Ok(manifest)
     }
 }
 

@@ -7,6 +7,9 @@
 //!
 //! So a checkpoint needs no alignment, a watermark needs no merging, and a task can put the records that reach it
 //! from several others back in the order of the input. The result does not depend on the parallelism.
+//!
+//! An upgrade ends the steps at a checkpoint's barrier, and starts new readers and tasks over the same stores while
+//! that checkpoint is being written.
 
 mod checkpointer;
 mod exchange;
@@ -15,6 +18,7 @@ mod outlets;
 mod provenance;
 mod reader;
 mod rejects;
+mod schedule;
 mod sequencer;
 mod step;
 mod task;
@@ -27,15 +31,17 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use weir_connectors::Source;
 use weir_operator::Operator;
+use weir_state::TimeDomain;
 
 pub(crate) use self::checkpointer::Checkpointer;
 use self::merge::Merge;
 use self::outlets::Downstream;
-use self::rejects::Rejects;
-use self::sequencer::Sequencer;
+use self::schedule::Schedule;
+use self::sequencer::{Ending, Sequencer};
 use self::step::{Alarm, Step};
 use self::task::Task;
-use crate::recovery::{Folders, JobState};
+use crate::plan::Stage;
+use crate::recovery::{self, Folders, JobState};
 use crate::{Environment, Error, Job, Requests, Result, Summary};
 
 /// How many steps the sequencer may be ahead of a first stage, and a task ahead of the next.
@@ -43,12 +49,19 @@ const QUEUE_STEPS: usize = 4;
 
 /// What every part of a running job sees.
 pub(crate) struct Shared {
-    pub job: Job,
+    pub job: Arc<Job>,
     pub environment: Environment,
-    pub folders: Folders,
+    pub folders: Arc<Folders>,
     alarm: Alarm,
     /// Dropped last, which tells that the folders are free.
-    _in_use: oneshot::Sender<()>,
+    _in_use: Arc<oneshot::Sender<()>>,
+}
+
+impl Shared {
+    /// Counts output against a server's quota, before it is written.
+    fn spend_disk(&self, bytes: usize) -> Result<()> {
+        Ok(self.job.flags.hosting.iter().try_for_each(|hosting| hosting.disk.spend(bytes as u64))?)
+    }
 }
 
 /// A job that has been restored, or is new.
@@ -59,54 +72,115 @@ pub(crate) struct Prepared {
     pub operators: Vec<(Vec<Operator>, bool)>,
     pub state: JobState,
     pub checkpointer: Option<Checkpointer>,
-    pub requests: Requests,
 }
 
-/// Runs a job, and returns once no part of it is left.
-pub(crate) async fn run(job: Job, environment: Environment, folders: Folders, prepared: Prepared) -> Result<Summary> {
-    let (_in_use, released) = oneshot::channel();
-    let shared = Shared { job, environment, folders, alarm: Alarm::default(), _in_use };
-    let outcome = run_parts(Arc::new(shared), prepared).await;
+/// Runs a job and those that replace it, and returns once no part of them is left.
+pub(crate) async fn run(
+    job: Arc<Job>,
+    environment: Environment,
+    folders: Folders,
+    prepared: Prepared,
+    requests: Requests,
+) -> Result<Summary> {
+    let (in_use, released) = oneshot::channel();
+    let abort = Arc::clone(&environment.abort);
+    let shared = Shared { job, environment, folders: folders.into(), alarm: Alarm::default(), _in_use: in_use.into() };
+    let outcome = tokio::select! {
+        outcome = run_versions(Arc::new(shared), prepared, requests) => outcome,
+        () = abort.notified() => Err(Error::Interrupted),
+    };
     // A task that has been told to stop still holds the folders until the pool gets to it.
     released.await.ok();
     outcome
 }
 
-async fn run_parts(shared: Arc<Shared>, prepared: Prepared) -> Result<Summary> {
-    let job = &shared.job;
-    // Dropping a set stops its tasks.
-    let mut readers = JoinSet::new();
-    let start_reader = |(input, source)| reader::start(&shared, input, source, &mut readers);
-    let feeds = prepared.sources.into_iter().enumerate().map(start_reader).collect();
-    let mut tasks = JoinSet::new();
-    let step_senders = start_tasks(&shared, prepared.operators, &mut tasks);
-
-    let rejects = Rejects::new(&shared, job.stages.len() * job.parallelism);
-    let sequencer =
-        Sequencer::new(Arc::clone(&shared), feeds, step_senders, rejects, prepared.state, prepared.checkpointer);
-    let mut requests = prepared.requests;
-    let all_tasks = async {
-        let (mut has_open_timers, mut interruption) = (false, Ok(()));
-        while let Some(ended) = tasks.join_next().await {
-            match joined(ended) {
-                Ok(has_own) => has_open_timers |= has_own,
-                Err(Error::Interrupted) => interruption = Err(Error::Interrupted),
-                Err(error) => return Err(error),
+async fn run_versions(mut shared: Arc<Shared>, prepared: Prepared, mut requests: Requests) -> Result<Summary> {
+    let Prepared { mut sources, mut operators, mut state, checkpointer } = prepared;
+    let (mut checkpoints, mut has_started) = (Schedule::new(checkpointer), None);
+    loop {
+        let parts = Parts::start(&shared, sources, operators, state);
+        has_started.take().map(|reply: oneshot::Sender<()>| reply.send(()));
+        let (ending, stages) = parts.run(&mut checkpoints, &mut requests).await?;
+        let (job, reached, reply) = match ending {
+            Ending::Replaced { job, state, reply } => (job, state, reply),
+            Ending::Drained | Ending::Stopped => {
+                let has_timers = |operator: &Operator| operator.store().has_timers(TimeDomain::Processing);
+                return Ok(Summary {
+                    was_stopped: matches!(ending, Ending::Stopped),
+                    has_open_processing_timers: stages.iter().flatten().any(has_timers),
+                    ..shared.environment.progress.summary()
+                });
             }
+        };
+        let replace = |(tasks, stage): (Vec<Operator>, &Stage)| {
+            (tasks.into_iter().map(|operator| operator.replaced(&stage.blueprint)).collect(), false)
+        };
+        operators = stages.into_iter().zip(&job.stages).map(replace).collect();
+        state = JobState { operators: JobState::of(&job).operators, ..*reached };
+        sources = recovery::open_sources(&job, &shared.environment, &state)?;
+        let (environment, folders) = (shared.environment.clone(), Arc::clone(&shared.folders));
+        let _in_use = Arc::clone(&shared._in_use);
+        shared = Arc::new(Shared { job, environment, folders, alarm: Alarm::default(), _in_use });
+        has_started = Some(reply);
+    }
+}
+
+/// One version of a job at work. Dropping it stops its readers and tasks.
+struct Parts {
+    sequencer: Sequencer,
+    tasks: JoinSet<Result<(usize, Operator)>>,
+    _readers: JoinSet<()>,
+}
+
+impl Parts {
+    fn start(
+        shared: &Arc<Shared>,
+        sources: Vec<Box<dyn Source>>,
+        operators: Vec<(Vec<Operator>, bool)>,
+        state: JobState,
+    ) -> Self {
+        let (mut readers, mut tasks) = (JoinSet::new(), JoinSet::new());
+        let start_reader = |(input, source)| reader::start(shared, input, source, &mut readers);
+        let feeds = sources.into_iter().enumerate().map(start_reader).collect();
+        let step_senders = start_tasks(shared, operators, &mut tasks);
+        Self { sequencer: Sequencer::new(Arc::clone(shared), feeds, step_senders, state), tasks, _readers: readers }
+    }
+
+    /// Runs until the sequencer ends, and gives back each stage's tasks.
+    async fn run(
+        mut self,
+        checkpoints: &mut Schedule,
+        requests: &mut Requests,
+    ) -> Result<(Ending, Vec<Vec<Operator>>)> {
+        let all_tasks = async {
+            let (mut ended, mut interruption) = (Vec::new(), Ok(()));
+            while let Some(outcome) = self.tasks.join_next().await {
+                match joined(outcome) {
+                    Ok(task) => ended.push(task),
+                    Err(Error::Interrupted) => interruption = Err(Error::Interrupted),
+                    Err(error) => return Err(error),
+                }
+            }
+            interruption.map(|()| ended)
+        };
+        // When the sequencer fails, the tasks still finish their steps: an error of theirs is about an earlier record.
+        let sequencing = async { Ok(self.sequencer.run(checkpoints, requests).await) };
+        let (ending, mut ended) = tokio::try_join!(sequencing, all_tasks)?;
+        ended.sort_by_key(|(stage, operator)| (*stage, operator.store().task().index));
+        let mut stages: Vec<Vec<Operator>> = Vec::new();
+        for (stage, operator) in ended {
+            stages.resize_with(stage + 1, Vec::new);
+            stages[stage].push(operator);
         }
-        interruption.map(|()| has_open_timers)
-    };
-    // When the sequencer fails, the tasks still finish their steps: an error of theirs is about an earlier record.
-    let (was_stopped, has_open_processing_timers) =
-        tokio::try_join!(async { Ok(sequencer.run(&mut requests).await) }, all_tasks)?;
-    Ok(Summary { was_stopped: was_stopped?, has_open_processing_timers, ..shared.environment.progress.summary() })
+        Ok((ending?, stages))
+    }
 }
 
 /// Connects and starts every stage's tasks, and gives the channels for their steps.
 fn start_tasks(
     shared: &Arc<Shared>,
     stages: Vec<(Vec<Operator>, bool)>,
-    tasks: &mut JoinSet<Result<bool>>,
+    tasks: &mut JoinSet<Result<(usize, Operator)>>,
 ) -> Vec<mpsc::Sender<Arc<Step>>> {
     let job = &shared.job;
     let mut downstream: HashMap<(usize, usize), Vec<Downstream>> = HashMap::new();

@@ -37,6 +37,8 @@ pub(super) struct Outlets {
     /// The order that this step's output has reached.
     frontier: Order,
     buffer: Vec<u8>,
+    /// How many rows have been written since that was last asked.
+    count: u64,
 }
 
 impl Sink {
@@ -64,7 +66,7 @@ impl Sink {
 impl Outlets {
     pub fn new(shared: &Arc<Shared>, stage: usize, task: usize, downstream: Vec<Downstream>) -> Self {
         let sinks = shared.job.outputs.iter().filter_map(|output| Sink::new(shared, output, stage, task)).collect();
-        Self { shared: Arc::clone(shared), stage, task, sinks, downstream, frontier: 0, buffer: Vec::new() }
+        Self { shared: Arc::clone(shared), stage, task, sinks, downstream, frontier: 0, buffer: Vec::new(), count: 0 }
     }
 
     /// Delivers what the `handled` rows of a batch have emitted.
@@ -98,7 +100,12 @@ impl Outlets {
         let Some(sink) = sink.filter(|_| !rows.is_empty()) else { return Ok(()) };
         self.buffer.clear();
         rows.iter().for_each(|&row| sink.encoder.encode_payload(&from.json(row), &mut self.buffer));
+        self.shared.spend_disk(self.buffer.len())?;
         Ok(sink.writer.write(&self.buffer).await?)
+    }
+
+    pub fn take_count(&mut self) -> u64 {
+        std::mem::take(&mut self.count)
     }
 
     /// Ends the files that a checkpoint commits, and gives each with the name of its output.
@@ -114,7 +121,9 @@ impl Outlets {
                 self.buffer.clear();
                 self.buffer.shrink_to(4 << 20);
                 sink.encoder.encode(&emitted.table, &mut self.buffer);
+                self.shared.spend_disk(self.buffer.len())?;
                 sink.writer.write(&self.buffer).await?;
+                self.count += emitted.table.rows() as u64;
                 self.shared.environment.progress.written.fetch_add(emitted.table.rows() as u64, Relaxed);
             }
             if self.shared.job.readers_of(stream).next().is_some() {

@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
-use weir_connectors::{Chunk, FilePosition, FormatName, NewSplit, Source, SourceEvent, SplitId};
+use weir_connectors::{Chunk, FilePosition, NewSplit, Source, SourceEvent, SplitId};
 use weir_records::{BadRecord, Decoded, Timestamp};
 
 use super::exchange::{Records, Routes};
 use super::step::SourceRecords;
 use super::{Shared, joined};
-use crate::plan::{EventTime, Stream};
+use crate::plan::Stream;
 use crate::{Error, Result};
 
 /// A source's event, with its records decoded.
@@ -113,22 +113,7 @@ fn first_watermark(shared: &Shared, input: usize, split: &NewSplit) -> Timestamp
 }
 
 fn decode(shared: &Shared, input: usize, chunk: &Chunk) -> Result<Decoded> {
-    let plan = &shared.job.inputs[input];
-    let is_guessed = plan.options.format.or(FormatName::of_path((*chunk.split_name).as_ref())).is_none();
-    let unreadable = |cause| Error::Unreadable { split: chunk.split_name.to_string(), cause, is_guessed };
-    let mut decoded = plan.decoder.decode(&chunk.format, chunk.records()).map_err(unreadable)?;
-    if let Some(EventTime { field, max_future: Some(max_future), .. }) = &plan.time {
-        let latest = (shared.environment.clock)().plus(*max_future);
-        let too_late = (0..).zip(&decoded.times).filter(|&(_, &time)| time > latest).map(|(row, time)| BadRecord {
-            row,
-            field: Some(field.clone()),
-            cause: format!("{time} is too far in the future; check `time-format`, or raise the input's `max-future`"),
-        });
-        decoded.bad.extend(too_late.collect::<Vec<_>>());
-        decoded.bad.sort_by_key(|record| record.row);
-        decoded.bad.dedup_by_key(|record| record.row);
-    }
-    Ok(decoded)
+    shared.job.inputs[input].decode(chunk, &*shared.environment.clock)
 }
 
 fn good_rows(decoded: &Decoded) -> impl Iterator<Item = u32> {

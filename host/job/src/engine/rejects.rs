@@ -24,6 +24,8 @@ pub(super) struct Rejects {
     /// Where the recent bad records stand among all that the task has seen.
     recent: std::collections::VecDeque<u64>,
     seen: u64,
+    /// How many have been set aside since that was last asked.
+    count: u64,
 }
 
 #[derive(Serialize)]
@@ -51,6 +53,7 @@ impl Rejects {
             writer: shared.folders.writer(DEAD_LETTERS, number),
             recent: Default::default(),
             seen: 0,
+            count: 0,
         }
     }
 
@@ -69,6 +72,7 @@ impl Rejects {
         if self.recent.len() >= FEWEST_BAD && 2 * self.recent.len() as u64 > self.seen.min(RECENT_RECORDS as u64) {
             return Err(Error::MostlyBad(Box::new(bad)));
         }
+        self.count += 1;
         self.shared.environment.progress.dead_letters.fetch_add(1, Relaxed);
         (self.shared.environment.on_notice)(Notice::SetAside(&bad));
         let Some(writer) = &mut self.writer else { return Ok(()) };
@@ -83,7 +87,12 @@ impl Rejects {
         };
         let mut line = serde_json::to_vec(&letter).expect("a dead letter is plain data");
         line.push(b'\n');
+        self.shared.spend_disk(line.len())?;
         Ok(writer.write(&line).await?)
+    }
+
+    pub fn take_count(&mut self) -> u64 {
+        std::mem::take(&mut self.count)
     }
 
     pub fn seal(&mut self, checkpoint: u64) -> Option<(String, SealedFile)> {

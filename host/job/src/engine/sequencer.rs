@@ -7,27 +7,39 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use tokio::sync::mpsc;
-use tokio::task::JoinSet;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use weir_records::Timestamp;
 
-use super::checkpointer::Checkpointer;
 use super::provenance::LineFinder;
 use super::reader::{DecodedChunk, Event, Feed};
 use super::rejects::Rejects;
+use super::schedule::Schedule;
 use super::step::{Action, SourceRecords, Step};
 use super::watermarks::{self, Splits};
 use super::{Shared, joined};
 use crate::control::Request;
 use crate::plan::{Input, Origin};
 use crate::recovery::{self, JobState};
-use crate::{BadRecord, Error, Notice, Requests, Result};
+use crate::{BadRecord, Error, Job, Notice, Requests, Result, Totals};
 
 /// The wall clock may jump, so it is read at least this often while a task waits for it.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 /// How long a silent split holds back event time before the user is told.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Why there are no more steps.
+pub(super) enum Ending {
+    /// The input has ended.
+    Drained,
+    Stopped,
+    /// Another job goes on from `state`. The checkpoint that has that state is still being written.
+    Replaced {
+        job: Arc<Job>,
+        state: Box<JobState>,
+        reply: oneshot::Sender<()>,
+    },
+}
 
 pub(super) struct Sequencer {
     shared: Arc<Shared>,
@@ -41,23 +53,15 @@ pub(super) struct Sequencer {
     tasks: Vec<mpsc::Sender<Arc<Step>>>,
     rejects: Rejects,
     state: JobState,
-    /// None while a checkpoint is in `checkpointing`, and in a job that keeps none.
-    checkpointer: Option<Checkpointer>,
-    checkpointing: JoinSet<Result<Checkpointer>>,
+    /// The records read since the last barrier.
+    records_read: u64,
     has_changed: bool,
     /// For each input, the split that the user was last told of.
     reported_laggards: Vec<Option<Arc<str>>>,
 }
 
 impl Sequencer {
-    pub fn new(
-        shared: Arc<Shared>,
-        feeds: Vec<Feed>,
-        tasks: Vec<mpsc::Sender<Arc<Step>>>,
-        rejects: Rejects,
-        state: JobState,
-        checkpointer: Option<Checkpointer>,
-    ) -> Self {
+    pub fn new(shared: Arc<Shared>, feeds: Vec<Feed>, tasks: Vec<mpsc::Sender<Arc<Step>>>, state: JobState) -> Self {
         let job = &shared.job;
         let splits = job.inputs.iter().map(|input| {
             let is_bounded =
@@ -69,43 +73,46 @@ impl Sequencer {
             loading: (0..job.inputs.len()).filter(|&input| job.inputs[input].is_broadcast).collect(),
             turns: (0..job.inputs.len()).collect(),
             watermarks: vec![Timestamp::MIN; job.stages.len()],
-            checkpointing: JoinSet::new(),
+            rejects: Rejects::new(&shared, tasks.len()),
+            records_read: 0,
             has_changed: false,
             reported_laggards: vec![None; job.inputs.len()],
             shared,
             feeds,
             tasks,
-            rejects,
             state,
-            checkpointer,
         }
     }
 
-    /// Runs the job to the end of its input, and says whether it was stopped before that.
-    pub async fn run(mut self, requests: &mut Requests) -> Result<bool> {
+    pub async fn run(mut self, checkpoints: &mut Schedule, requests: &mut Requests) -> Result<Ending> {
         self.send(None, Action::Start).await?;
         let shared = Arc::clone(&self.shared);
         let mut was_stopped = false;
         let mut look_at = shared.job.inputs.iter().any(can_be_held_back).then(|| Instant::now() + PATIENCE);
         while !was_stopped && !self.splits.iter().all(Splits::has_ended) {
-            let checkpoint_at = self.checkpointer.as_ref().filter(|_| self.has_changed).map(Checkpointer::next_due);
+            let checkpoint_at = checkpoints.next_due(self.has_changed);
             let wake_at = self.wake_at();
             tokio::select! {
-                biased;
-                () = shared.environment.stop.notified() => was_stopped = true,
-                Some(done) = self.checkpointing.join_next() => self.checkpointer = Some(joined(done)?),
-                () = reach(look_at) => {
-                    self.report_silent_splits();
-                    look_at = Some(Instant::now() + PATIENCE / 4);
-                }
-                () = reach(checkpoint_at) => self.start_checkpoint(false).await?,
-                Some(request) = requests.0.recv() => self.answer(request).await?,
-                (input, event) = next_event(&mut self.feeds, &self.turns, &self.loading, &self.splits, &shared) => {
-                    self.handle(input, event?).await?;
-                }
-                () = shared.alarm.moved.notified() => {}
-                () = reach(wake_at) => self.wake_if_due().await?,
+                           biased;
+                           () = shared.environment.stop.notified() => was_stopped = true,
+                           Some(done) = checkpoints.writing.join_next() => checkpoints.idle = Some(joined(done)?),
+                           () = reach(look_at) => {
+                               self.report_silent_splits();
+                               look_at = Some(Instant::now() + PATIENCE / 4);
+                           }
+                           () = reach(checkpoint_at) => {
+            self.start_checkpoint(checkpoints, false).await?;
+            if let Some((job, reply)) = checkpoints.replacement.take() {
+            return Ok(Ending::Replaced { job, state: Box::new(self.state), reply });
             }
+            }
+                           Some(request) = requests.0.recv() => self.answer(request, checkpoints).await?,
+                           (input, event) = next_event(&mut self.feeds, &self.turns, &self.loading, &self.splits, &shared) => {
+                               self.handle(input, event?).await?;
+                           }
+                           () = shared.alarm.moved.notified() => {}
+                           () = reach(wake_at) => self.wake_if_due().await?,
+                       }
         }
         // A job that has drained before and has read nothing since must not finish twice.
         if !was_stopped && !shared.job.flags.no_drain && !self.state.has_drained {
@@ -113,10 +120,10 @@ impl Sequencer {
             self.watermarks.fill(Timestamp::MAX);
             self.send(None, Action::Finish).await?;
         }
-        self.await_checkpoint().await?;
-        self.start_checkpoint(!was_stopped).await?;
-        self.await_checkpoint().await?;
-        Ok(was_stopped)
+        checkpoints.finish().await?;
+        self.start_checkpoint(checkpoints, !was_stopped).await?;
+        checkpoints.finish().await?;
+        Ok(if was_stopped { Ending::Stopped } else { Ending::Drained })
     }
 
     fn wake_at(&self) -> Option<Instant> {
@@ -130,14 +137,20 @@ impl Sequencer {
         if is_due { self.send(None, Action::None).await } else { Ok(()) }
     }
 
-    async fn answer(&mut self, request: Request) -> Result<()> {
+    async fn answer(&mut self, request: Request, checkpoints: &mut Schedule) -> Result<()> {
         match request {
             Request::Visit(visitor, reply) => {
                 reply.send(self.tasks.len()).ok();
                 self.wake_if_due().await?;
-                self.broadcast(None, Action::Visit(visitor)).await
+                self.broadcast(None, Action::Visit(visitor)).await?;
             }
+            Request::Checkpoint(reply) if checkpoints.is_enabled() => checkpoints.askers.push(reply),
+            Request::Replace(job, reply) if job.can_replace(&self.shared.job) => {
+                checkpoints.replacement = Some((job, reply))
+            }
+            Request::Checkpoint(_) | Request::Replace(..) => {}
         }
+        Ok(())
     }
 
     async fn handle(&mut self, input: usize, event: Event) -> Result<()> {
@@ -173,6 +186,7 @@ impl Sequencer {
             self.state.has_drained = false;
         }
         self.shared.environment.progress.read.fetch_add(rows as u64, Relaxed);
+        self.records_read += rows as u64;
         let before = self.splits[input].read(source.chunk.split, source.chunk.position.take(), watermark);
         source.records.watermarks.iter_mut().for_each(|own| *own = before.max(*own));
 
@@ -245,27 +259,18 @@ impl Sequencer {
         Ok(())
     }
 
-    async fn start_checkpoint(&mut self, is_at_end: bool) -> Result<()> {
-        let Some(checkpointer) = self.checkpointer.take() else { return Ok(()) };
+    async fn start_checkpoint(&mut self, checkpoints: &mut Schedule, is_at_end: bool) -> Result<()> {
+        let Some(mut checkpointer) = checkpoints.idle.take() else { return Ok(()) };
         for (input, splits) in self.shared.job.inputs.iter().zip(&self.splits) {
             self.state.inputs.get_mut(&input.name).expect("the state has every input").splits = splits.to_saved();
         }
         let (barrier, reports) = checkpointer.barrier(self.tasks.len(), is_at_end);
         let dead_letters = self.rejects.seal(barrier.id);
+        let records_read = std::mem::take(&mut self.records_read);
+        checkpointer.totals += Totals { records_read, rows_written: 0, dead_letters: self.rejects.take_count() };
         self.send(None, Action::Checkpoint(barrier)).await?;
-        self.checkpointing.spawn(checkpointer.write(
-            Arc::clone(&self.shared),
-            reports,
-            dead_letters,
-            self.state.clone(),
-        ));
-        Ok(())
-    }
-
-    async fn await_checkpoint(&mut self) -> Result<()> {
-        if let Some(done) = self.checkpointing.join_next().await {
-            self.checkpointer = Some(joined(done)?);
-        }
+        let (shared, askers) = (Arc::clone(&self.shared), std::mem::take(&mut checkpoints.askers));
+        checkpoints.writing.spawn(checkpointer.write(shared, reports, dead_letters, self.state.clone(), askers));
         Ok(())
     }
 }

@@ -11,6 +11,7 @@ use weir_records::Timestamp;
 use weir_state::Snapshot;
 
 use super::exchange::{Records, Routes};
+use crate::Totals;
 use crate::control::Visitor;
 
 /// One step of the whole job. A task handles its records, then the watermark, then timers, then the action.
@@ -67,6 +68,8 @@ pub(super) struct TaskReport {
     /// Each with the name of its output.
     pub files: Vec<(String, SealedFile)>,
     pub has_fired_in_drain: bool,
+    /// What it has done since its last report.
+    pub totals: Totals,
     pub pause: Duration,
 }
 

@@ -7,7 +7,6 @@ use std::time::Instant;
 use tokio::sync::mpsc;
 use weir_operator::{Batch, Effects, Operator};
 use weir_records::Printable;
-use weir_state::TimeDomain;
 
 use super::Shared;
 use super::merge::{Merge, Run};
@@ -17,7 +16,7 @@ use super::rejects::Rejects;
 use super::step::{Action, Barrier, Step, TaskReport};
 use crate::file::LatePolicy;
 use crate::plan::Stage;
-use crate::{BadRecord, Error, Notice, Result};
+use crate::{BadRecord, Error, Notice, Result, Totals};
 
 pub(super) struct Task {
     shared: Arc<Shared>,
@@ -36,19 +35,19 @@ impl Task {
         Self { shared: Arc::clone(shared), stage, index, operator, outlets, rejects, lines: LineFinder::default() }
     }
 
-    /// Handles steps until there are no more, and says whether timers on processing time are left.
+    /// Handles steps until there are no more, and gives back its stage and its operator.
     pub async fn run(
         mut self,
         mut steps: mpsc::Receiver<Arc<Step>>,
         mut merge: Merge,
         is_restored: bool,
-    ) -> Result<bool> {
+    ) -> Result<(usize, Operator)> {
         while let Some(step) = steps.recv().await {
             let outcome = self.handle_step(&step, &mut merge, is_restored).await;
             self.report_log();
             outcome?;
         }
-        Ok(self.operator.store().has_timers(TimeDomain::Processing))
+        Ok((self.stage, self.operator))
     }
 
     fn plan(&self) -> &Stage {
@@ -166,7 +165,12 @@ impl Task {
         let snapshot = store.snapshot(barrier.directory.join(format!("{}-{stage}-{index}", barrier.id)));
         let files = self.outlets.seal(barrier.id).chain(self.rejects.seal(barrier.id)).collect();
         let has_fired_in_drain = self.operator.has_fired_in_drain();
-        let report = TaskReport { stage, index, snapshot, files, has_fired_in_drain, pause: started.elapsed() };
+        let totals = Totals {
+            records_read: 0,
+            rows_written: self.outlets.take_count(),
+            dead_letters: self.rejects.take_count(),
+        };
+        let report = TaskReport { stage, index, snapshot, files, has_fired_in_drain, totals, pause: started.elapsed() };
         // Only a checkpoint that has failed is not there to take it, and that failure stops the job.
         drop(barrier.reports.try_send(report));
     }

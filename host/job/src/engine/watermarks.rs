@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tokio::time::Instant;
-use weir_connectors::{FilePosition, SplitId};
+use weir_connectors::{FilePosition, Position, SplitId};
 use weir_records::Timestamp;
 
 use crate::plan::Stage;
@@ -12,7 +12,7 @@ use crate::recovery::SplitState;
 
 struct Split {
     name: Option<Arc<str>>,
-    position: Option<FilePosition>,
+    position: Option<Position>,
     watermark: Timestamp,
     last_read: Instant,
 }
@@ -76,11 +76,12 @@ impl Splits {
     }
 
     /// Notes a chunk that leaves `watermark`, and gives the split's watermark before it.
-    pub fn read(&mut self, id: SplitId, position: Option<FilePosition>, watermark: Timestamp) -> Timestamp {
+    pub fn read(&mut self, id: SplitId, position: Option<Position>, watermark: Timestamp) -> Timestamp {
         let split = self.splits.entry(id).or_insert_with(Split::new);
         let before = split.watermark;
         self.active.remove(&(before, id));
-        (split.position, split.watermark, split.last_read) = (position, before.max(watermark), Instant::now());
+        split.position = position.or(split.position.take());
+        (split.watermark, split.last_read) = (before.max(watermark), Instant::now());
         self.active.insert((split.watermark, id));
         self.highest = self.highest.max(split.watermark);
         before
@@ -88,7 +89,7 @@ impl Splits {
 
     pub fn moved(&mut self, positions: Vec<(SplitId, FilePosition)>) {
         for (id, position) in positions {
-            self.splits.entry(id).and_modify(|split| split.position = Some(position));
+            self.splits.entry(id).and_modify(|split| split.position = Some(Position::File(position)));
         }
     }
 

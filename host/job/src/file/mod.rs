@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use document::Document;
@@ -18,7 +19,7 @@ use weir_connectors::FormatName;
 use weir_records::{TimeFormat, Zone};
 use weir_state::TimeDomain;
 
-use crate::{Error, Result};
+use crate::{Error, Hosting, Result};
 
 /// The id of the operator in a job that is only a component.
 const LONE_OPERATOR: &str = "main";
@@ -65,17 +66,11 @@ pub struct Overrides {
     pub verbose: bool,
     /// Whether every transaction gets a new instance of its guest.
     pub fresh_instances: bool,
-    pub site: Site,
-}
-
-/// Who decides where a job's inputs, outputs and checkpoints are.
-#[derive(Debug, Clone, Default)]
-pub enum Site {
-    /// The job file and the flags.
-    #[default]
-    Local,
-    /// A [`Rehearsal`](crate::Rehearsal), which also moves the watermarks and takes the bad records.
-    Rehearsal,
+    /// Whether the job is for a [`Rehearsal`](crate::Rehearsal), which supplies its inputs, moves its watermarks, and
+    /// takes its outputs and bad records.
+    pub is_rehearsal: bool,
+    /// What a server imposes on the job.
+    pub hosting: Option<Arc<Hosting>>,
 }
 
 /// A job as it is written.
@@ -190,6 +185,7 @@ pub(crate) struct OutputTable {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct CheckpointTable {
     pub dir: Option<String>,
+    pub connection: Option<Spanned<String>>,
     pub interval: Option<Text<Span>>,
     pub min_pause: Option<Text<Span>>,
     pub timeout: Option<Text<Span>>,

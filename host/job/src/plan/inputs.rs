@@ -9,7 +9,7 @@ use weir_records::{Decoder, Projection, TimeParser};
 
 use super::wiring::Wiring;
 use super::{EventTime, Input, Origin, Stream, listed, split_named};
-use crate::{Error, JobFile, Overrides, Result, Site};
+use crate::{Error, JobFile, Overrides, Result};
 
 const DAY_MILLIS: i64 = 86_400_000;
 
@@ -47,21 +47,30 @@ impl Planner {
         let main_inputs: Vec<_> = (0..names.len()).filter(|&input| !is_broadcast(input)).collect();
         let given_paths = given_paths(flags, &names, &main_inputs)?;
 
+        let hosted_files = flags.hosting.iter().flat_map(|hosting| hosting.files.keys());
+        if let Some(unknown) = hosted_files.into_iter().find(|name| !names.contains(&name.as_str())) {
+            return Err(Error::Invalid(format!("there is no input `{unknown}`; the job has {}", listed(names))));
+        }
+
         let mut inputs = Vec::new();
         for (position, ((name, place), given_path)) in wiring.inputs.iter().zip(given_paths).enumerate() {
             let table = file.job.inputs.get(name.as_str()).cloned().unwrap_or_default();
             let invalid = |problem: &str| Err(file.error(place.clone(), format!("input `{name}` {problem}")));
             let is_main = main_inputs.contains(&position);
-            let is_scripted = matches!(flags.site, Site::Rehearsal);
-            let origin = match given_path.or_else(|| table.path.as_deref().map(|path| file.resolve(path))) {
-                _ if is_scripted => Origin::Script,
-                Some(path) => origin_of(path),
-                None if main_inputs == [position] && !std::io::stdin().is_terminal() => Origin::StandardInput,
-                None => return invalid(&format!("needs a `path` in the job file, or --input {name}=PATH")),
+            let path = given_path.or_else(|| table.path.as_deref().map(|path| file.resolve(path)));
+            let origin = match (&flags.hosting, path) {
+                _ if flags.is_rehearsal => Origin::Script,
+                (Some(hosting), _) => match hosting.files.get(name) {
+                    Some(path) => hosting.tenant_files.check(path).map(|()| Origin::Files(path.clone()))?,
+                    None => Origin::Posted,
+                },
+                (None, Some(path)) => origin_of(path),
+                _ if main_inputs == [position] && !std::io::stdin().is_terminal() => Origin::StandardInput,
+                _ => return invalid(&format!("needs a `path` in the job file, or --input {name}=PATH")),
             };
-            let follow = (flags.follow || table.follow) && !is_scripted;
+            let follow = (flags.follow || table.follow || flags.hosting.is_some()) && !flags.is_rehearsal;
             let bound = flags.disorder.filter(|_| is_main).map(crate::file::Span).or(table.disorder.map(|span| span.0));
-            let bound = bound.filter(|_| !is_scripted);
+            let bound = bound.filter(|_| !flags.is_rehearsal);
             let times = TimeParser {
                 format: table.time_format.map(|format| format.0).unwrap_or_default(),
                 zone: table.zone.map(|zone| zone.0).unwrap_or_default(),
@@ -92,6 +101,7 @@ impl Planner {
                 interleave: flags.interleave || table.interleave,
                 follow,
                 idle_timeout: table.idle_timeout.map(|span| span.0.0),
+                confinement: flags.hosting.as_ref().map(|hosting| hosting.tenant_files.clone()),
             };
             let mut projection = Projection::default();
             time.iter().for_each(|time| projection.time(&time.field));

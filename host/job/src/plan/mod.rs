@@ -1,6 +1,8 @@
 //! A job that has been checked: its inputs, its operators in order, the edges between them, and its outputs.
 
+mod checkpoints;
 mod components;
+mod decoding;
 mod inputs;
 mod operators;
 mod outputs;
@@ -9,16 +11,16 @@ mod wiring;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
+pub(crate) use checkpoints::Checkpoints;
 pub use components::Components;
-use weir_connectors::ReadOptions;
+use weir_connectors::{Position, ReadOptions};
 use weir_operator::Blueprint;
 use weir_records::{Decoder, Field, Scalar, Zone};
 use weir_state::{KeyGroup, StateId, StateSpec};
 
 use crate::file::LatePolicy;
-use crate::{BackendName, Error, JobFile, Overrides, Result, Site};
+use crate::{BackendName, DEAD_LETTERS, Error, Hosting, JobFile, Overrides, Result};
 
 /// A job that is ready to run.
 pub struct Job {
@@ -55,7 +57,9 @@ pub(crate) enum Origin {
     Pipe(PathBuf),
     /// A file or a folder.
     Files(PathBuf),
-    /// The environment opens it.
+    /// A server's log of the records that have been posted to it.
+    Posted,
+    /// A rehearsal's.
     Script,
 }
 
@@ -63,12 +67,21 @@ impl Origin {
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::Pipe(path) | Self::Files(path) => Some(path),
-            Self::StandardInput | Self::Script => None,
+            Self::StandardInput | Self::Posted | Self::Script => None,
         }
     }
 
     pub fn is_replayable(&self) -> bool {
-        matches!(self, Self::Files(_))
+        matches!(self, Self::Files(_) | Self::Posted)
+    }
+
+    /// Whether the input can go on from a saved position. One that can be read only once has no use for any.
+    pub fn fits(&self, position: &Position) -> bool {
+        match self {
+            Self::Files(_) => matches!(position, Position::File(_)),
+            Self::Posted => matches!(position, Position::Log { .. }),
+            Self::StandardInput | Self::Pipe(_) | Self::Script => true,
+        }
     }
 }
 
@@ -122,25 +135,23 @@ pub(crate) struct Output {
     pub folder: Option<PathBuf>,
 }
 
-pub(crate) struct Checkpoints {
-    pub location: String,
-    pub interval: Duration,
-    pub min_pause: Duration,
-    pub timeout: Duration,
-    pub keep: usize,
-}
-
 impl Job {
     /// Loads the components, and checks that everything fits before any record is read.
     pub async fn load(file: &JobFile, flags: Overrides, components: &dyn Components) -> Result<Self> {
         let cores = || std::thread::available_parallelism().map_or(1, NonZero::get).min(KeyGroup::COUNT.into());
-        let parallelism = flags.parallelism.or(file.job.parallelism).map_or_else(cores, NonZero::get);
+        // On a server, other jobs keep the cores busy.
+        let usual = if flags.hosting.is_some() { 1 } else { cores() };
+        let parallelism = flags.parallelism.or(file.job.parallelism).map_or(usual, NonZero::get);
         if parallelism > KeyGroup::COUNT.into() {
             return Err(Error::Invalid(format!("the parallelism may be at most {}", KeyGroup::COUNT)));
         }
         let batch_rows = flags.batch_size.or(file.job.batch_size).map_or(4096, NonZero::get);
+        let tasks = parallelism * file.job.operators.len();
+        if let Some(quota) = flags.hosting.as_ref().map(|hosting| hosting.tasks).filter(|&quota| tasks > quota) {
+            return Err(Error::Invalid(format!("the job has {tasks} tasks in all, but the `tasks` quota is {quota}")));
+        }
 
-        let wiring = wiring::connect(file, operators::load(file, components).await?)?;
+        let wiring = wiring::connect(file, operators::load(file, &flags, components).await?)?;
         let mut inputs = inputs::Planner::new(file, &flags, &wiring, parallelism, batch_rows)?;
         let mut stages = Vec::new();
         for operator in &wiring.operators {
@@ -148,15 +159,16 @@ impl Job {
         }
         let inputs = inputs.finish();
         let outputs = outputs::plan(file, &flags, &stages)?;
-        let dead_letters = match flags.site {
-            Site::Local => flags.dead_letter.clone().or_else(|| Some(file.resolve(file.job.dead_letter.as_ref()?))),
-            Site::Rehearsal => None,
+        let dead_letters = match &flags.hosting {
+            _ if flags.is_rehearsal => None,
+            Some(hosting) => Some(Hosting::output_folder(&hosting.folder, DEAD_LETTERS)),
+            None => flags.dead_letter.clone().or_else(|| Some(file.resolve(file.job.dead_letter.as_ref()?))),
         };
 
         let first_folder = outputs.iter().find_map(|output| output.folder.as_deref()).or(dead_letters.as_deref());
-        let checkpoints = checkpoints(file, &flags, first_folder)?;
-        let unused_checkpoints =
-            Some(file.resolve(".weir".as_ref())).filter(|folder| checkpoints.is_none() && folder.exists());
+        let checkpoints = checkpoints::plan(file, &flags, first_folder)?;
+        let unused_checkpoints = Some(file.resolve(".weir".as_ref()))
+            .filter(|folder| checkpoints.is_none() && !flags.is_rehearsal && folder.exists());
         let (backend, state_memory) = (
             flags.backend.unwrap_or(file.job.backend),
             flags.state_memory.or(file.job.state_memory.map(|size| size.0.0)),
@@ -174,7 +186,9 @@ impl Job {
             state_memory,
             flags,
         };
-        outputs::check_folders(&job)?;
+        if job.flags.hosting.is_none() {
+            outputs::check_folders(&job)?;
+        }
         Ok(job)
     }
 
@@ -191,6 +205,21 @@ impl Job {
     /// The inputs' names.
     pub fn input_names(&self) -> impl Iterator<Item = &str> {
         self.inputs.iter().map(|input| input.name.as_str())
+    }
+
+    /// The names of the inputs that a server takes records for.
+    pub fn posted_inputs(&self) -> impl Iterator<Item = &str> {
+        self.inputs.iter().filter(|input| input.origin == Origin::Posted).map(|input| input.name.as_str())
+    }
+
+    /// The number of tasks for each operator.
+    pub fn parallelism(&self) -> usize {
+        self.parallelism
+    }
+
+    /// Where it keeps its state.
+    pub fn backend(&self) -> BackendName {
+        self.backend
     }
 
     /// The names of the outputs that are written.
@@ -230,7 +259,7 @@ impl Job {
 
     /// Whether a bad record is set aside, and does not stop the job.
     pub(crate) fn sets_aside(&self) -> bool {
-        self.dead_letters.is_some() || matches!(self.flags.site, Site::Rehearsal)
+        self.dead_letters.is_some() || self.flags.is_rehearsal
     }
 
     /// The fields of a stream, if an operator emits it.
@@ -261,32 +290,6 @@ impl Stage {
         };
         self.edges.iter().filter_map(stage_of).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
-}
-
-fn checkpoints(file: &JobFile, flags: &Overrides, first_folder: Option<&Path>) -> Result<Option<Checkpoints>> {
-    let table = &file.job.checkpoints;
-    let text = |path: PathBuf| {
-        path.into_os_string().into_string().map_err(|path| Error::Invalid(format!("{} is not UTF-8", path.display())))
-    };
-    let interval = flags.checkpoint_interval.or(table.interval.map(|span| span.0.0));
-    let location = match (&flags.checkpoint_dir, &table.dir, first_folder) {
-        _ if matches!(flags.site, Site::Rehearsal) => "memory".to_owned(),
-        (Some(location), ..) => location.clone(),
-        (_, Some(url), _) if url.contains("://") => url.clone(),
-        (_, Some(folder), _) => text(file.resolve(folder.as_ref()))?,
-        (.., Some(folder)) => text(folder.join(".weir"))?,
-        // Each of these asks for something to be kept.
-        _ if flags.no_drain || flags.checkpoint_interval.is_some() => text(file.resolve(".weir".as_ref()))?,
-        _ => return Ok(None),
-    };
-    let interval = interval.unwrap_or(Duration::from_secs(5));
-    Ok(Some(Checkpoints {
-        location,
-        interval,
-        min_pause: table.min_pause.map_or(interval / 5, |span| span.0.0),
-        timeout: table.timeout.map_or(Duration::from_secs(600), |span| span.0.0),
-        keep: table.keep.map_or(3, NonZero::get),
-    }))
 }
 
 /// Splits `NAME=PATH`. A path may hold `=` too, so only a known name counts as one.

@@ -8,7 +8,7 @@ use weir_state::{TimeDomain, Ttl};
 use super::inputs::Planner;
 use super::wiring::Wired;
 use super::{Components, Edge, Stage, Stream, listed};
-use crate::file::{LatePolicy, OperatorTable, ShortOr, Span, Text, WindowTable};
+use crate::file::{LatePolicy, LimitsTable, OperatorTable, ShortOr, Span, Text, WindowTable};
 use crate::{JobFile, Overrides, Result};
 
 pub(super) struct Loaded<'a> {
@@ -18,21 +18,49 @@ pub(super) struct Loaded<'a> {
     limits: Limits,
 }
 
-pub(super) async fn load<'a>(file: &'a JobFile, components: &dyn Components) -> Result<Vec<Loaded<'a>>> {
+pub(super) async fn load<'a>(
+    file: &'a JobFile,
+    flags: &Overrides,
+    components: &dyn Components,
+) -> Result<Vec<Loaded<'a>>> {
     let mut operators = Vec::new();
     for (id, table) in &file.job.operators {
         let path = file.resolve(table.component.as_ref());
         let invalid = |problem: String| file.error(table.component.span(), format!("{}: {problem}", path.display()));
-        let defaults = Limits::default();
-        let limits = Limits {
-            memory_bytes: table.limits.memory.map_or(defaults.memory_bytes, |size| size.0.0),
-            time: table.limits.time.map_or(defaults.time, |span| span.0.0),
-            growth_bytes: table.limits.growth.map_or(defaults.growth_bytes, |size| size.0.0).min(u32::MAX as usize / 2),
-        };
+        let limits = limits(&table.limits, flags.hosting.as_ref().map(|hosting| hosting.limits))
+            .map_err(|problem| file.error(id.span(), format!("operator `{id}`: {problem}")))?;
         let component = components.component(&path, limits).await.map_err(invalid)?;
         operators.push(Loaded { id, table, component, limits });
     }
     Ok(operators)
+}
+
+/// What the table leaves out is as usual, or as high as a server's quotas allow if that is lower.
+fn limits(table: &LimitsTable, quotas: Option<Limits>) -> std::result::Result<Limits, String> {
+    fn within<T: Ord>(
+        asked: Option<T>,
+        usual: T,
+        quota: Option<T>,
+        [key, name]: [&str; 2],
+    ) -> std::result::Result<T, String> {
+        match (asked, quota) {
+            (Some(asked), Some(quota)) if asked > quota => Err(format!("`limits.{key}` is over the `{name}` quota")),
+            (Some(asked), _) => Ok(asked),
+            (None, quota) => Ok(quota.into_iter().fold(usual, Ord::min)),
+        }
+    }
+    let (usual, [memory, growth]) = (Limits::default(), [table.memory, table.growth].map(|size| Some(size?.0.0)));
+    let growth = within(growth, usual.growth_bytes, quotas.map(|most| most.growth_bytes), ["growth", "batch-output"])?;
+    Ok(Limits {
+        memory_bytes: within(
+            memory,
+            usual.memory_bytes,
+            quotas.map(|most| most.memory_bytes),
+            ["memory", "guest-memory"],
+        )?,
+        time: within(table.time.map(|span| span.0.0), usual.time, quotas.map(|most| most.time), ["time", "call-time"])?,
+        growth_bytes: growth.min(u32::MAX as usize / 2),
+    })
 }
 
 pub(super) fn plan(
@@ -82,6 +110,7 @@ pub(super) fn plan(
         timed_inputs.iter().filter_map(|&input| inputs.inputs[input].time.as_ref()).map(|time| &time.zone).collect();
     let settings = Settings {
         limits: loaded.limits,
+        memory_quota: flags.hosting.as_ref().map(|hosting| hosting.guest_memory.clone()),
         batch_rows,
         config: table.config.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect(),
         ttls: table.ttl.keys().map(|state| (state.clone(), ttl(table, descriptor, state))).collect(),
@@ -102,7 +131,8 @@ pub(super) fn plan(
     }
     let is_endless = timed_inputs.iter().any(|&input| inputs.inputs[input].options.follow);
     let late = match table.window.as_ref().and_then(|window| window.late) {
-        None if has_event_windows && is_endless => {
+        // On a server, a late record is a dead letter, and stops nothing.
+        None if has_event_windows && is_endless && flags.hosting.is_none() => {
             return Err(invalid(
                 "its input does not end, so set `window.late` to \"output\", \"drop\" or \"fail\"".to_owned(),
             ));

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::{Job, Output, Stage, Stream, listed, split_named};
 use crate::file::LatePolicy;
-use crate::{Error, JobFile, Overrides, Result, Site};
+use crate::{Error, Hosting, JobFile, Overrides, Result};
 
 /// A stream is written if no operator reads it, or if the job file or the command line names it. Its name is its own,
 /// or `OPERATOR.OUTPUT` where several have the same.
@@ -70,11 +70,12 @@ pub(super) fn plan(file: &JobFile, flags: &Overrides, stages: &[Stage]) -> Resul
         }
     }
     let output = |((path, name), stream): ((Option<PathBuf>, &&str), &(_, _, Stream))| {
-        Some(Output {
-            name: (*name).to_owned(),
-            from: stream.2,
-            folder: Some(path?).filter(|path| path != Path::new("-") && matches!(flags.site, Site::Local)),
-        })
+        let folder = match (path?, &flags.hosting) {
+            _ if flags.is_rehearsal => None,
+            (_, Some(hosting)) => Some(Hosting::output_folder(&hosting.folder, name)),
+            (path, None) => Some(path).filter(|path| path != Path::new("-")),
+        };
+        Some(Output { name: (*name).to_owned(), from: stream.2, folder })
     };
     Ok(paths.into_iter().zip(&names).zip(&streams).filter_map(output).collect())
 }

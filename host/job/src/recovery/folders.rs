@@ -10,7 +10,7 @@ use super::state::{JobState, OutputState};
 use crate::{Error, Job, Result};
 
 /// The name of the dead letters among the outputs. No operator's output can have it.
-pub(crate) const DEAD_LETTERS: &str = "#dead-letters";
+pub const DEAD_LETTERS: &str = "#dead-letters";
 
 /// The name and the path of each folder that a job writes to.
 pub(super) fn of(job: &Job) -> impl Iterator<Item = (&str, &Path)> {
@@ -22,6 +22,8 @@ pub(super) fn of(job: &Job) -> impl Iterator<Item = (&str, &Path)> {
 pub(crate) struct Folders {
     folders: BTreeMap<String, OutputFolder>,
     attempt: u64,
+    /// Whether a server has chosen the folders, so that none can have been left out by mistake.
+    is_hosted: bool,
 }
 
 fn refuse<T>(problem: String) -> Result<T> {
@@ -32,7 +34,11 @@ fn refuse<T>(problem: String) -> Result<T> {
 impl Folders {
     pub fn open(job: &Job) -> Result<Self> {
         let open = |(name, path): (&str, &Path)| Ok((name.to_owned(), OutputFolder::open(path)?));
-        Ok(Self { folders: of(job).map(open).collect::<Result<_>>()?, attempt: 0 })
+        Ok(Self {
+            folders: of(job).map(open).collect::<Result<_>>()?,
+            attempt: 0,
+            is_hosted: job.flags.hosting.is_some(),
+        })
     }
 
     /// A writer for an output, unless it has no folder.
@@ -79,7 +85,7 @@ impl Folders {
         match expected
             .into_iter()
             .flatten()
-            .find(|(name, _)| *name != DEAD_LETTERS && !self.folders.contains_key(*name))
+            .find(|(name, _)| *name != DEAD_LETTERS && !self.folders.contains_key(*name) && !self.is_hosted)
         {
             Some((name, saved)) => refuse(format!(
                 "the checkpoints in {checkpoints} belong with output `{name}` in {}, which the job \

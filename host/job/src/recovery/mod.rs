@@ -8,15 +8,20 @@ mod workspace;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub(crate) use folders::{DEAD_LETTERS, Folders};
-pub use state::JobState;
+pub use folders::DEAD_LETTERS;
+pub(crate) use folders::Folders;
+pub(crate) use sources::open as open_sources;
 pub(crate) use state::SplitState;
+pub use state::{JobState, Totals};
 use weir_checkpoint::{CheckpointWriter, History, Manifest, Storage};
 use weir_connectors::Source;
-use weir_state::SavedTask;
+use weir_state::{Backend, SavedTask};
 pub(crate) use workspace::Workspace;
 
 use crate::{Environment, Error, Job, Notice, Result};
+
+/// The memory for replaying a heap checkpoint's logs. Larger state goes through a database.
+const EXPORT_MEMORY_BYTES: usize = 1 << 30;
 
 /// What a job starts from.
 pub(crate) struct Start {
@@ -41,7 +46,7 @@ impl Start {
         let storage = Storage::open_existing(location)?;
         let savepoint: Manifest<JobState> = weir_checkpoint::read_savepoint(&storage).await?;
         let mut start = Self::fetch(job, environment, &storage, &savepoint, true, scratch).await?;
-        start.state.savepoint = Some((savepoint.run, savepoint.id));
+        (start.state.savepoint, start.state.totals) = (Some((savepoint.run, savepoint.id)), Totals::default());
         Ok(start)
     }
 
@@ -159,7 +164,10 @@ fn position_of(history: &History<JobState>, chosen: Option<u64>, location: &str)
 
 /// A job that was started from a savepoint may be started again with the same command, and then resumes.
 async fn check_savepoint(job: &Job, newest: &Manifest<JobState>, location: &str) -> Result<()> {
-    let Some(savepoint) = &job.flags.from_savepoint else { return Ok(()) };
+    // A server takes a savepoint only for a new job, and the tenant may have deleted it since.
+    let Some(savepoint) = job.flags.from_savepoint.as_ref().filter(|_| job.flags.hosting.is_none()) else {
+        return Ok(());
+    };
     let wanted: Manifest<JobState> = weir_checkpoint::read_savepoint(&Storage::open_existing(savepoint)?).await?;
     if newest.job.savepoint == Some((wanted.run, wanted.id)) {
         return Ok(());
@@ -176,12 +184,37 @@ pub async fn take_savepoint(source: &Storage, checkpoint: Option<u64>, target: &
     let history = History::<JobState>::read(source).await?;
     let position = position_of(&history, checkpoint, source.location())?;
     let missing = || Error::Refused(format!("{} has no checkpoint", source.location()));
-    let mut manifest = history.checkpoints.into_iter().nth(position).ok_or_else(missing)??;
+    let manifest = history.checkpoints.into_iter().nth(position).ok_or_else(missing)??;
     // A job that starts from the savepoint will not write these rows again, so they must not stay hidden.
     for (name, saved) in &manifest.job.outputs {
         folders::commit_in_place(name, saved, &manifest)?;
     }
-    manifest.job.outputs.clear();
-    let workspace = Workspace::create(None, Some(source))?;
-    Ok(weir_checkpoint::write_savepoint(source, manifest, &Storage::open(target)?, &workspace.path()).await?)
+    export(source, manifest, target, None, &Backend::rocksdb("", EXPORT_MEMORY_BYTES)).await
+}
+
+impl Job {
+    /// Writes one of the job's checkpoints, whose output has been committed, to `target` as a savepoint.
+    pub async fn save(
+        &self,
+        storage: &Storage,
+        checkpoint: Manifest<JobState>,
+        target: &str,
+    ) -> Result<Manifest<JobState>> {
+        let hosted = self.flags.hosting.as_ref().map(|hosting| hosting.rocksdb.without_quotas());
+        let backend = hosted.unwrap_or_else(|| Backend::rocksdb("", EXPORT_MEMORY_BYTES));
+        export(storage, checkpoint, target, self.work_folder(), &backend).await
+    }
+}
+
+async fn export(
+    source: &Storage,
+    mut checkpoint: Manifest<JobState>,
+    target: &str,
+    work_folder: Option<&Path>,
+    backend: &Backend,
+) -> Result<Manifest<JobState>> {
+    checkpoint.job.outputs.clear();
+    let workspace = Workspace::create(work_folder, Some(source))?;
+    Ok(weir_checkpoint::write_savepoint(source, checkpoint, &Storage::open(target)?, &workspace.path(), backend)
+        .await?)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use weir_checkpoint::{Manifest, StoredTask};
-use weir_connectors::{FilePosition, PendingFile};
+use weir_connectors::{PendingFile, Position};
 use weir_records::Timestamp;
 use weir_state::StateSpec;
 
@@ -26,6 +26,28 @@ pub struct JobState {
     pub(crate) is_sealed: bool,
     /// The run and the checkpoint of the savepoint that this run started from.
     pub(crate) savepoint: Option<(String, u64)>,
+    /// What the run has done up to here.
+    #[serde(default)]
+    pub totals: Totals,
+}
+
+/// What a run has done over all its restarts, with nothing counted twice.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Totals {
+    /// The records read, bad ones included.
+    pub records_read: u64,
+    /// The rows written.
+    pub rows_written: u64,
+    /// The records set aside.
+    pub dead_letters: u64,
+}
+
+impl std::ops::AddAssign for Totals {
+    fn add_assign(&mut self, more: Self) {
+        self.records_read += more.records_read;
+        self.rows_written += more.rows_written;
+        self.dead_letters += more.dead_letters;
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,7 +59,7 @@ pub(crate) struct InputState {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SplitState {
-    pub position: FilePosition,
+    pub position: Position,
     pub watermark: Timestamp,
 }
 
@@ -63,6 +85,22 @@ impl JobState {
         self.is_sealed
     }
 
+    /// How far each split of an input has been read.
+    pub fn positions(&self, input: &str) -> impl Iterator<Item = &Position> {
+        self.inputs.get(input).into_iter().flat_map(|input| &input.splits).map(|split| &split.position)
+    }
+
+    /// The files that the checkpoint commits to an output.
+    pub fn files(&self, output: &str) -> &[PendingFile] {
+        self.outputs.get(output).map_or(&[], |output| &output.pending)
+    }
+
+    /// The same, whatever the components are.
+    pub(crate) fn without_code(mut self) -> Self {
+        self.operators.values_mut().for_each(|operator| operator.code_hash.clear());
+        self
+    }
+
     /// The state of a job that has read nothing.
     pub(crate) fn of(job: &Job) -> Self {
         let input = |input: &crate::plan::Input| {
@@ -80,6 +118,7 @@ impl JobState {
             has_drained: false,
             is_sealed: false,
             savepoint: None,
+            totals: Totals::default(),
         }
     }
 
@@ -88,8 +127,8 @@ impl JobState {
     /// It fails on a misfit that `--drop-state` does not name. What fits is never dropped, so the flag can stay on a
     /// command that is run again.
     pub(crate) fn resuming(job: &Job, from: &Manifest<Self>) -> Result<(Self, Vec<String>)> {
-        let Self { has_drained, is_sealed, ref savepoint, .. } = from.job;
-        let mut state = Self { has_drained, is_sealed, savepoint: savepoint.clone(), ..Self::of(job) };
+        let Self { has_drained, is_sealed, ref savepoint, totals, .. } = from.job;
+        let mut state = Self { has_drained, is_sealed, savepoint: savepoint.clone(), totals, ..Self::of(job) };
         let refuse = |problem: &str, other_way: &str| {
             let help = format!("undo the change, {other_way}or start over with --fresh");
             Err(Error::Refused(format!("the job does not fit its saved state: {problem}\n  help: {help}")))
@@ -97,9 +136,14 @@ impl JobState {
 
         let mut misfits = Vec::new();
         for (name, saved) in &from.job.inputs {
+            let origin = job.inputs.iter().find(|input| input.name == *name).map(|input| &input.origin);
+            let fits = |split: &SplitState| origin.is_none_or(|origin| origin.fits(&split.position));
             match state.inputs.get_mut(name) {
+                Some(_) if !saved.splits.iter().all(fits) => {
+                    misfits.push((name.clone(), format!("input `{name}` was read from another kind of source")));
+                }
                 None if saved.splits.is_empty() => {}
-                None => misfits.push((name.clone(), format!("it has no input `{name}`, whose files have been read"))),
+                None => misfits.push((name.clone(), format!("it has no input `{name}`, which has been read from"))),
                 Some(input) if input.time == saved.time => input.splits.clone_from(&saved.splits),
                 Some(input) => {
                     let [was, is] = [&saved.time, &input.time].map(|time| {

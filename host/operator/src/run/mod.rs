@@ -63,7 +63,7 @@ impl Operator {
         let watermark = store.clocks().watermark;
         let session = Session::new(store, Arc::clone(&component.descriptor), Arc::clone(&settings));
         Self {
-            instance: Instance::new(&component.linked, settings.limits, session),
+            instance: Instance::new(&component.linked, Arc::clone(&settings), session),
             pace: FIRST_ROWS.min(settings.batch_rows),
             settings,
             clock,
@@ -71,6 +71,14 @@ impl Operator {
             timers: timers::Firing::default(),
             visits: VecDeque::new(),
         }
+    }
+
+    /// The same task with other code or settings, between transactions. The state stays where it is.
+    ///
+    /// # Panics
+    /// If the blueprint has other states.
+    pub fn replaced(self, blueprint: &Blueprint) -> Self {
+        Self::start(blueprint, self.instance.into_session().store, self.clock)
     }
 
     /// What the component says about itself.
@@ -141,9 +149,6 @@ impl Operator {
     async fn begin(&mut self, rows: usize) -> Result<Attempt, Error> {
         let share = if rows > 1 { SHARE_OF_SEVERAL_ROWS } else { 1 };
         let allowed_time = self.settings.limits.time / share;
-        if !self.settings.reuses_instance {
-            self.instance.discard();
-        }
         let prepared = self.instance.prepare(allowed_time).await;
         let is_instance_new = prepared.map_err(|fault| callback_failed("starting the operator".to_owned(), &fault))?;
         self.read_clock();
@@ -165,7 +170,11 @@ impl Operator {
             self.pace = self.pace.max(2 * rows).min(self.settings.batch_rows);
         }
         session.store.commit()?;
-        Ok(Effects { emitted: std::mem::take(&mut session.transaction.emitted), ..Effects::default() })
+        let emitted = std::mem::take(&mut session.transaction.emitted);
+        if !self.settings.reuses_instance || self.instance.is_bloated() {
+            self.instance.discard();
+        }
+        Ok(Effects { emitted, ..Effects::default() })
     }
 
     /// Undoes a transaction of `rows` rows. It gives the fault back only once one row has failed alone, in a new

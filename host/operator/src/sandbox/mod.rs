@@ -12,9 +12,10 @@ use wasmtime_wasi::clocks::WasiClocksView;
 use wasmtime_wasi::p2::DynPollable;
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use weir_state::{Claim, Quota};
 
 use crate::instance::Host;
-use crate::{Exhausted, Limits};
+use crate::{Exhausted, Limits, Settings};
 
 /// How often a running guest gives way to other tasks, and the unit in which its time is counted.
 pub(crate) const TICK: Duration = Duration::from_millis(5);
@@ -27,18 +28,28 @@ pub(crate) struct Sandbox {
     resources: ResourceTable,
     limits: Limits,
     memory_bytes: usize,
+    claim: Option<Claim>,
     table_elements: usize,
     time_left: Duration,
 }
 
 impl Sandbox {
-    pub fn new(limits: Limits, log: &Log) -> Self {
+    pub fn new(settings: &Settings, log: &Log) -> Self {
         let mut wasi = WasiCtx::builder();
         wasi.stdout(log.stream(Level::Info)).stderr(log.stream(Level::Warn)).max_random_size(1 << 20);
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         let mut resources = ResourceTable::new();
         resources.set_max_capacity(MOST_WASI_RESOURCES);
-        Self { wasi: wasi.build(), resources, limits, memory_bytes: 0, table_elements: 0, time_left: limits.time }
+        let (limits, claim) = (settings.limits, settings.memory_quota.as_ref().map(Quota::claim));
+        Self {
+            wasi: wasi.build(),
+            resources,
+            limits,
+            memory_bytes: 0,
+            claim,
+            table_elements: 0,
+            time_left: limits.time,
+        }
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -72,6 +83,7 @@ impl ResourceLimiter for Sandbox {
         if total > self.limits.memory_bytes {
             return Err(Exhausted::Memory(self.limits.memory_bytes).into());
         }
+        self.claim.iter_mut().try_for_each(|claim| claim.set(total as u64)).map_err(Exhausted::Quota)?;
         self.memory_bytes = total;
         Ok(true)
     }

@@ -13,7 +13,7 @@ use rocksdb::{
 use tempfile::TempDir;
 use weir_records::Timestamp;
 
-use super::Horizons;
+use super::{Horizons, Size};
 use crate::address::Address;
 use crate::spec::ColumnId;
 use crate::{Error, Result, StateSpec, TimeDomain, cell};
@@ -121,6 +121,16 @@ impl Database {
             removals >= 1024 && 3 * removals > entries
         };
         Ok(self.columns().filter(is_mostly_removed).collect())
+    }
+
+    pub fn size(&self) -> Result<Size> {
+        let sum = |columns: usize, name| {
+            (0..columns).map(|column| self.property(self.family(ColumnId(column)), name)).sum::<Result<u64>>()
+        };
+        Ok(Size {
+            bytes: sum(self.names.len(), "rocksdb.estimate-live-data-size")?,
+            keys_with_timers: sum(ColumnId::TIMER_COLUMNS, "rocksdb.estimate-num-keys")?,
+        })
     }
 
     pub fn property(&self, family: &ColumnFamily, name: &str) -> Result<u64> {

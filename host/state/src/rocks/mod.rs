@@ -30,7 +30,16 @@ pub(crate) struct Horizons {
     pub fired: [Timestamp; 2],
 }
 
+/// RocksDB's estimates of what is live in its files.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Size {
+    pub bytes: u64,
+    pub keys_with_timers: u64,
+}
+
 pub(crate) struct Disk {
+    /// As it was when files last arrived or were compacted.
+    pub size: Size,
     writer: Arc<Writer>,
     /// Until this is set, the table holds every row, and a key that it lacks needs no read.
     has_evicted: bool,
@@ -56,6 +65,7 @@ impl Disk {
         let is_used: Vec<bool> = database.columns().map(has_files).collect::<Result<_>>()?;
         Ok(Self {
             compacted_at: is_used.iter().map(|&is_used| is_used.then_some(Timestamp::MIN)).collect(),
+            size: database.size()?,
             writer: Arc::new(Writer::new(database)),
             has_evicted: false,
             is_used,
@@ -182,6 +192,7 @@ impl Disk {
         if have_arrived {
             (self.has_unfinished_writes, self.has_new_files) = (false, true);
             table.writing.clear();
+            self.size = self.writer.database.size()?;
         }
         Ok(have_arrived)
     }
@@ -218,6 +229,10 @@ impl Disk {
             return Ok(());
         }
         let database = &self.writer.database;
+        if let finished @ Some(_) = self.compaction_thread.take() {
+            join(finished);
+            self.size = database.size()?;
+        }
         database.publish(horizons);
         let mut due = if std::mem::take(&mut self.has_new_files) { database.mostly_removed()? } else { Vec::new() };
         for (column, compacted_at) in database.columns().zip(&mut self.compacted_at) {

@@ -154,7 +154,7 @@ impl Store {
                         has_spilled = true;
                         self.spill()?;
                     }
-                    self.share.report(self.cells.table.memory_bytes())
+                    self.report_size()
                 })?;
             }
         }

@@ -1,0 +1,1 @@
+//! Hosts many tenants' jobs behind an HTTP API.
