@@ -2,42 +2,69 @@
 WITH := scripts/with-toolchain
 WEIR := target/release/weir
 VENV := target/venv
-GUESTS := $(patsubst %/Cargo.toml,%,$(wildcard samples/*/Cargo.toml samples/*/*/Cargo.toml))
-TEST_GUESTS := $(patsubst %/Cargo.toml,%,$(wildcard tests/guests/*/Cargo.toml))
+export WEIR_TOOLCHAINS ?= $(abspath target/toolchains)
 
-.PHONY: build test-guests demo test lint bench bench-samples bench-state
+crates = $(patsubst %/Cargo.toml,%,$(wildcard $(addsuffix /Cargo.toml,$1)))
+RUST_SAMPLES := $(call crates,samples/* samples/*/*)
+RUST_TEST_GUESTS := $(call crates,tests/guests/* tests/conformance/rust/*)
 
-build:
+# The other languages, each with the program that weir cannot fetch for it.
+NEEDS := python:python3 typescript:npm go:go c:python3
+LANGUAGES := $(foreach pair,$(NEEDS),$(firstword $(subst :, ,$(pair))))
+AT_HAND := $(shell for pair in $(NEEDS); do command -v $${pair#*:} >/dev/null && echo $${pair%:*}; done)
+
+.PHONY: weir build test-guests demo test lint bench bench-samples bench-state bench-languages bench-serve
+
+weir:
 	$(WITH) cargo build --locked --release
-	$(WITH) $(WEIR) build $(GUESTS)
+	$(WITH) $(WEIR) build $(RUST_SAMPLES)
 
-demo: build
+build: weir $(AT_HAND:%=target/built/samples/%)
+	@$(foreach language,$(filter-out $(AT_HAND),$(LANGUAGES)),echo "samples/$(language) lacks its toolchain";)
+
+demo: weir
 	$(WEIR) run samples/balance --parallelism 1
 
-test-guests: build
-	$(WITH) $(WEIR) build $(TEST_GUESTS)
+test-guests: weir $(foreach folder,samples tests/conformance,$(LANGUAGES:%=target/built/$(folder)/%))
+	$(WITH) $(WEIR) build $(RUST_TEST_GUESTS)
 
 test: test-guests $(VENV)/ready
 	$(WITH) cargo test --locked
+	for language in $(LANGUAGES); do $(MAKE) -C guest-sdk/$$language test || exit; done
 	$(WITH) scripts/with-s3-server $(VENV)/bin/pytest
 
-lint: $(VENV)/ready
+lint: weir $(VENV)/ready
 	$(WITH) cargo fmt --all --check
 	$(WITH) cargo clippy --locked --workspace --all-targets -- --deny warnings
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
+	for language in $(LANGUAGES); do $(MAKE) -C guest-sdk/$$language lint || exit; done
 
-bench: build
+bench: weir
 	benches/compare --worst 2 --mean 3
 
-bench-samples: build
+bench-samples: weir
 	benches/samples.py
 
 bench-state: test-guests
 	benches/large_state.py
 
+bench-languages: build
+	benches/languages.py
+
+bench-serve: test-guests
+	benches/serve.py
+
 $(VENV)/ready: tests/requirements.txt
 	python3 -m venv --clear $(VENV)
 	$(VENV)/bin/pip install --quiet --requirement $<
 	touch $@
+
+# The operators in one language's folder. These compilers keep no cache of their own, so make looks for changes.
+sources = $(shell find wit host/build $1 guest-sdk/$(notdir $1) \( -name '.*' -o -name __pycache__ -o -name '*.wasm' \) \
+	-prune -o -type f -print)
+.SECONDEXPANSION:
+target/built/%: $$(call sources,$$*) | weir
+	$(WEIR) build $(sort $(dir $(wildcard $*/*/main.*)))
+	mkdir -p $(@D) && touch $@

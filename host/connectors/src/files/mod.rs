@@ -46,7 +46,7 @@ impl FileSource {
     pub fn open(root: &Path, options: ReadOptions, saved: &[FilePosition]) -> Result<Self> {
         match &options.confinement {
             Some(folder) => folder.check(root)?,
-            None => drop(root.metadata().map_err(Error::at(root))?),
+            None => root.metadata().map(drop).map_err(Error::at(root))?,
         }
         let files = listing::list(root, options.confinement.as_ref())?;
         let resumes = position::match_files(&files, saved)?;
