@@ -46,6 +46,6 @@ pub use key_group::{KeyGroup, Task};
 pub use key_scan::{KeyScan, StoredKey};
 pub use kinds::{DueTimer, Loaded, Timer};
 pub use quota::{Claim, OverQuota, Quota};
-pub use snapshot::{Saved, SavedFile, SavedFormat, SavedTask, Snapshot};
+pub use snapshot::{Gathering, Saved, SavedFile, SavedFormat, SavedTask, Snapshot};
 pub use spec::{StateId, StateKind, StateSpec, TimeDomain, Ttl};
 pub use store::{Clocks, Store};

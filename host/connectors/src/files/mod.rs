@@ -44,6 +44,26 @@ pub struct FileSource {
 impl FileSource {
     /// Lists the files and checks them against the saved positions, which may mean reading them.
     pub fn open(root: &Path, options: ReadOptions, saved: &[FilePosition]) -> Result<Self> {
+        Self::open_files(root, options, saved, true)
+    }
+
+    /// As [`Self::open`], for a finite input of which other readers have all the files but the saved ones.
+    pub fn open_share(root: &Path, options: ReadOptions, saved: &[FilePosition]) -> Result<Self> {
+        Self::open_files(root, options, saved, false)
+    }
+
+    /// Where each file is to be read from, and which of the saved positions that is, if any.
+    pub fn positions(root: &Path, saved: &[FilePosition]) -> Result<Vec<(FilePosition, Option<usize>)>> {
+        root.metadata().map_err(Error::at(root))?;
+        let files = listing::list(root, None)?;
+        let position = |(file, resumes): (&Listed, Option<usize>)| {
+            let unread = || FilePosition { has_more: file.version.bytes > 0, ..FilePosition::start_of(file) };
+            (resumes.map_or_else(unread, |number| saved[number].moved_to(file)), resumes)
+        };
+        Ok(files.iter().zip(position::match_files(&files, saved)?).map(position).collect())
+    }
+
+    fn open_files(root: &Path, options: ReadOptions, saved: &[FilePosition], takes_new: bool) -> Result<Self> {
         match &options.confinement {
             Some(folder) => folder.check(root)?,
             None => root.metadata().map(drop).map_err(Error::at(root))?,
@@ -67,7 +87,7 @@ impl FileSource {
             has_announced,
             has_caught_up,
         };
-        for (file, resumes) in files.into_iter().zip(resumes) {
+        for (file, resumes) in files.into_iter().zip(resumes).filter(|(_, resumes)| takes_new || resumes.is_some()) {
             source.add(file, resumes.map(|number| (SplitId(number), &saved[number])));
         }
         let known = source.readers.range(..SplitId(saved.len())).map(|(&id, reader)| (id, reader.position.clone()));

@@ -9,7 +9,7 @@ use weir_state::KeyGroup;
 use crate::plan::Edge;
 
 /// Rows of one stream.
-pub(super) struct Records {
+pub(crate) struct Records {
     pub table: Table,
     /// Each row's event time, or nothing.
     pub times: Vec<Timestamp>,
@@ -18,7 +18,7 @@ pub(super) struct Records {
 }
 
 /// Which task gets which rows along one edge.
-pub(super) struct Routes {
+pub(crate) struct Routes {
     /// The keys, unless they are a column of the records as it is.
     own_keys: Option<Column>,
     /// The optional fields that the stream lacks, in order.

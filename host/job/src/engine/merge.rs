@@ -16,7 +16,7 @@ use crate::plan::Edge;
 use crate::{Error, Result};
 
 /// Where a record stands within its step.
-pub(super) type Order = u64;
+pub(crate) type Order = u64;
 
 /// The order of the first round of timers.
 pub(super) const AFTER_ALL_RECORDS: Order = 1 << 32;

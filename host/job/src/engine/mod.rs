@@ -12,17 +12,17 @@
 //! that checkpoint is being written.
 
 mod checkpointer;
-mod exchange;
+pub(crate) mod exchange;
 mod merge;
 mod outlets;
-mod provenance;
-mod reader;
-mod rejects;
+pub(crate) mod provenance;
+pub(crate) mod reader;
+pub(crate) mod rejects;
 mod schedule;
 mod sequencer;
-mod step;
+pub(crate) mod step;
 mod task;
-mod watermarks;
+pub(crate) mod watermarks;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -6,9 +6,10 @@ use weir_records::{Field, JsonEncoder, Table};
 
 use super::merge::Order;
 use super::step::SourceRecords;
+use crate::BadRecord;
 
 #[derive(Clone, Copy)]
-pub(super) enum Provenance<'a> {
+pub(crate) enum Provenance<'a> {
     /// They are the step's input records.
     Source(&'a SourceRecords),
     /// An upstream stage has emitted them.
@@ -47,7 +48,7 @@ impl<'a> Provenance<'a> {
 
 /// Finds the lines of rows that are asked for in order, in one pass over their chunk.
 #[derive(Default)]
-pub(super) struct LineFinder(Option<(usize, u64)>);
+pub(crate) struct LineFinder(Option<(usize, u64)>);
 
 impl LineFinder {
     /// The file and line of the input record with this order. What a timer has emitted has none.
@@ -56,5 +57,11 @@ impl LineFinder {
         let line = source.chunk.line_at(offset, self.0);
         self.0 = Some((offset, line));
         Some((source.chunk.split_name.to_string(), line))
+    }
+
+    /// A record that could not be decoded, with its place and its text.
+    pub fn explain(&mut self, source: &SourceRecords, bad: weir_records::BadRecord) -> BadRecord {
+        let (place, record) = (self.place(source, bad.row.into()), source.raw(bad.row).to_vec());
+        BadRecord { place, operator: None, field: bad.field, cause: bad.cause, record, help: BadRecord::MEND }
     }
 }

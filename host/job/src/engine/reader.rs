@@ -7,16 +7,17 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
 use weir_connectors::{Chunk, FilePosition, NewSplit, Source, SourceEvent, SplitId};
+use weir_operator::Clock;
 use weir_records::{BadRecord, Decoded, Timestamp};
 
 use super::exchange::{Records, Routes};
 use super::step::SourceRecords;
 use super::{Shared, joined};
 use crate::plan::Stream;
-use crate::{Error, Result};
+use crate::{Error, Job, Result};
 
 /// A source's event, with its records decoded.
-pub(super) enum Event {
+pub(crate) enum Event {
     /// Splits, each with its name and the watermark that its first record will leave.
     Found(Vec<(SplitId, Arc<str>, Timestamp)>),
     Records(Box<DecodedChunk>),
@@ -29,7 +30,7 @@ pub(super) enum Event {
     Ended,
 }
 
-pub(super) struct DecodedChunk {
+pub(crate) struct DecodedChunk {
     /// Its watermarks count only the records of this chunk so far.
     pub source: SourceRecords,
     pub bad: Vec<BadRecord>,
@@ -64,7 +65,7 @@ pub(super) fn start(
             let laggard = Some(hint.load(Relaxed)).filter(|&split| split != usize::MAX).map(SplitId);
             let Some(event) = source.next(laggard).await.transpose() else { break };
             let (shared, has_failed) = (Arc::clone(&shared), event.is_err());
-            room.send(tokio::spawn(async move { decode_event(&shared, input, event?) }));
+            room.send(tokio::spawn(async move { decode_event(&shared.job, &shared.environment.clock, input, event?) }));
             if has_failed {
                 return;
             }
@@ -82,15 +83,15 @@ pub(super) fn start(
     Feed { events: events.boxed(), laggard }
 }
 
-fn decode_event(shared: &Shared, input: usize, event: SourceEvent) -> Result<Event> {
+pub(crate) fn decode_event(job: &Job, clock: &Clock, input: usize, event: SourceEvent) -> Result<Event> {
     Ok(match event {
-        SourceEvent::Records(chunk) => Event::Records(Box::new(decode_and_route(shared, input, chunk)?)),
+        SourceEvent::Records(chunk) => Event::Records(Box::new(decode_and_route(job, clock, input, chunk)?)),
         SourceEvent::Found(splits) => Event::Found(
             splits
                 .into_iter()
                 // A file that has only a header holds nothing back.
                 .filter(|split| split.preview.as_ref().is_none_or(|preview| !preview.records().is_empty()))
-                .map(|split| (split.id, Arc::clone(&split.name), first_watermark(shared, input, &split)))
+                .map(|split| (split.id, Arc::clone(&split.name), first_watermark(job, clock, input, &split)))
                 .collect(),
         ),
         SourceEvent::Idle(split) => Event::Idle(split),
@@ -103,17 +104,13 @@ fn decode_event(shared: &Shared, input: usize, event: SourceEvent) -> Result<Eve
 }
 
 /// A split that has not been read holds the watermark at its first good record.
-fn first_watermark(shared: &Shared, input: usize, split: &NewSplit) -> Timestamp {
-    let bound = shared.job.inputs[input].time.as_ref().and_then(|time| time.bound);
+fn first_watermark(job: &Job, clock: &Clock, input: usize, split: &NewSplit) -> Timestamp {
+    let bound = job.inputs[input].time.as_ref().and_then(|time| time.bound);
     let first = bound.zip(split.preview.as_ref()).and_then(|(bound, preview)| {
-        let decoded = decode(shared, input, preview).ok()?;
+        let decoded = job.inputs[input].decode(preview, &**clock).ok()?;
         good_rows(&decoded).next().map(|row| decoded.times[row as usize].plus(-bound).plus(-1))
     });
     first.unwrap_or(Timestamp::MIN)
-}
-
-fn decode(shared: &Shared, input: usize, chunk: &Chunk) -> Result<Decoded> {
-    shared.job.inputs[input].decode(chunk, &*shared.environment.clock)
 }
 
 fn good_rows(decoded: &Decoded) -> impl Iterator<Item = u32> {
@@ -121,9 +118,8 @@ fn good_rows(decoded: &Decoded) -> impl Iterator<Item = u32> {
     (0..decoded.table.rows() as u32).filter(move |row| bad.next_if_eq(row).is_none())
 }
 
-fn decode_and_route(shared: &Shared, input: usize, chunk: Chunk) -> Result<DecodedChunk> {
-    let job = &shared.job;
-    let decoded = decode(shared, input, &chunk)?;
+fn decode_and_route(job: &Job, clock: &Clock, input: usize, chunk: Chunk) -> Result<DecodedChunk> {
+    let decoded = job.inputs[input].decode(&chunk, &**clock)?;
     let rows: Vec<u32> = match decoded.bad.first() {
         Some(_) if job.sets_aside() => good_rows(&decoded).collect(),
         // The job will stop at the first bad record.

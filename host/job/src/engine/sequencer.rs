@@ -21,7 +21,7 @@ use super::{Shared, joined};
 use crate::control::Request;
 use crate::plan::{Input, Origin};
 use crate::recovery::{self, JobState};
-use crate::{BadRecord, Error, Job, Notice, Requests, Result, Totals};
+use crate::{Error, Job, Notice, Requests, Result, Totals};
 
 /// The wall clock may jump, so it is read at least this often while a task waits for it.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
@@ -161,14 +161,8 @@ impl Sequencer {
         }
         match event {
             Event::Records(chunk) => return self.send_records(input, *chunk).await,
-            Event::Found(splits) => self.splits[input].found(splits),
-            Event::Idle(split) => self.splits[input].set_idle(split),
-            Event::Moved(positions) => self.splits[input].moved(positions),
-            Event::Forgotten(split) => self.splits[input].forget(split),
-            Event::Ended => self.splits[input].end(),
-            Event::Watermark(split, watermark) => drop(self.splits[input].read(split, None, watermark)),
             Event::Receipt(receipt) => receipt.send(()).unwrap_or_default(),
-            Event::CaughtUp => {}
+            event => self.splits[input].note(event),
         }
         if self.advance_watermarks(input) { self.send(None, Action::None).await } else { Ok(()) }
     }
@@ -194,16 +188,7 @@ impl Sequencer {
         for record in bad {
             self.rejects.pass((record.row - next_row) as usize);
             next_row = record.row + 1;
-            let (place, raw) = (lines.place(&source, record.row.into()), source.raw(record.row).to_vec());
-            let bad = BadRecord {
-                place,
-                operator: None,
-                field: record.field,
-                cause: record.cause,
-                record: raw,
-                help: BadRecord::MEND,
-            };
-            outcome = self.rejects.reject(bad).await;
+            outcome = self.rejects.reject(lines.explain(&source, record)).await;
             if outcome.is_err() {
                 break;
             }

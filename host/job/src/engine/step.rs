@@ -34,7 +34,7 @@ pub(super) enum Action {
 }
 
 /// A decoded chunk of one input.
-pub(super) struct SourceRecords {
+pub(crate) struct SourceRecords {
     pub chunk: Chunk,
     /// Where each row's record starts in the chunk.
     pub offsets: Vec<u32>,

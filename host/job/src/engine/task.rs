@@ -12,7 +12,7 @@ use super::Shared;
 use super::merge::{Merge, Run};
 use super::outlets::{Downstream, Outlets};
 use super::provenance::{LineFinder, Provenance};
-use super::rejects::Rejects;
+use super::rejects::{Rejects, too_late};
 use super::step::{Action, Barrier, Step, TaskReport};
 use crate::file::LatePolicy;
 use crate::plan::Stage;
@@ -146,10 +146,7 @@ impl Task {
             let good = handled.iter().take_while(|&&other| other != row).count();
             self.rejects.pass(good);
             handled = &handled[good + 1..];
-            let (time, own) = (batch.times[row as usize], batch.watermarks.get(row as usize).copied());
-            let watermark = own.into_iter().fold(self.operator.watermark(), Ord::max);
-            let cause = format!("its time, {time}, is too late for its window: the watermark was at {watermark}");
-            let bad = self.bad_record(step, from, row, cause);
+            let bad = self.bad_record(step, from, row, too_late(batch, row, self.operator.watermark()));
             self.rejects.reject(BadRecord { help: BadRecord::LATE, ..bad }).await?;
         }
         self.rejects.pass(handled.len());

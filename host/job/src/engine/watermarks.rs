@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use weir_connectors::{FilePosition, Position, SplitId};
 use weir_records::Timestamp;
 
+use super::reader::Event;
 use crate::plan::Stage;
 use crate::recovery::SplitState;
 
@@ -24,7 +25,7 @@ impl Split {
 }
 
 /// The splits of one input.
-pub(super) struct Splits {
+pub(crate) struct Splits {
     splits: BTreeMap<SplitId, Split>,
     /// Those that are neither idle nor ended, by watermark.
     active: BTreeSet<(Timestamp, SplitId)>,
@@ -38,7 +39,7 @@ pub(super) struct Splits {
 }
 
 /// What an input says about the watermark.
-enum Say {
+pub(crate) enum Say {
     /// No higher than this.
     Active(Timestamp),
     /// Nothing, unless every input is idle; then at least this.
@@ -63,7 +64,20 @@ impl Splits {
         }
     }
 
-    pub fn found(&mut self, splits: Vec<(SplitId, Arc<str>, Timestamp)>) {
+    /// Follows what an event says about the splits. Records are noted with [`Self::read`].
+    pub fn note(&mut self, event: Event) {
+        match event {
+            Event::Found(splits) => self.found(splits),
+            Event::Idle(split) => self.set_idle(split),
+            Event::Moved(positions) => self.moved(positions),
+            Event::Forgotten(split) => self.forget(split),
+            Event::Ended => self.end(),
+            Event::Watermark(split, watermark) => drop(self.read(split, None, watermark)),
+            Event::Records(_) | Event::Receipt(_) | Event::CaughtUp => {}
+        }
+    }
+
+    fn found(&mut self, splits: Vec<(SplitId, Arc<str>, Timestamp)>) {
         self.is_known = true;
         for (id, name, first) in splits {
             let split = self.splits.entry(id).or_insert_with(Split::new);
@@ -132,7 +146,7 @@ impl Splits {
             .collect()
     }
 
-    fn say(&self) -> Say {
+    pub fn say(&self) -> Say {
         match self.active.first() {
             _ if !self.is_known || !self.is_bounded && !self.has_ended => Say::Active(Timestamp::MIN),
             Some(&(lowest, _)) => Say::Active(lowest),

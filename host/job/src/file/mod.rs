@@ -69,6 +69,8 @@ pub struct Overrides {
     /// Whether the job is for a [`Rehearsal`](crate::Rehearsal), which supplies its inputs, moves its watermarks, and
     /// takes its outputs and bad records.
     pub is_rehearsal: bool,
+    /// The inputs whose records the program passes in, wherever the job file says that they are.
+    pub supplied: Vec<String>,
     /// What a server imposes on the job.
     pub hosting: Option<Arc<Hosting>>,
 }
@@ -197,17 +199,19 @@ impl JobFile {
     /// operator.
     pub fn open(path: &Path) -> Result<Self> {
         let path = if path.is_dir() { path.join("job.toml") } else { path.to_owned() };
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-            return Self::parse(Document::read(&path)?);
+        Self::of(if is_toml(&path) { Document::read(&path)? } else { Document { path, text: String::new() } })
+    }
+
+    /// As [`Self::open`], for a [`Self::document`] that has been read before, perhaps on another machine.
+    pub fn of(document: Document) -> Result<Self> {
+        if is_toml(&document.path) {
+            return Self::parse(document);
         }
-        let component = Spanned::new(0..0, path.file_name().unwrap_or_default().into());
+        let component = Spanned::new(0..0, document.path.file_name().unwrap_or_default().into());
         let (key, inputs, config, window, ttl, timer_resolution, limits) = Default::default();
         let operator = OperatorTable { component, key, inputs, config, window, ttl, timer_resolution, limits };
         let operators = [(Spanned::new(0..0, LONE_OPERATOR.to_owned()), operator)].into();
-        Ok(Self {
-            document: Document { path, text: String::new() },
-            job: JobTable { operators, ..JobTable::default() },
-        })
+        Ok(Self { document, job: JobTable { operators, ..JobTable::default() } })
     }
 
     /// Reads the text of a job file.
@@ -227,6 +231,11 @@ impl JobFile {
         Ok(file)
     }
 
+    /// The file as it was read.
+    pub fn document(&self) -> &Document {
+        &self.document
+    }
+
     /// The path of each operator's component.
     pub fn components(&self) -> impl Iterator<Item = PathBuf> {
         self.job.operators.values().map(|table| self.resolve(table.component.as_ref()))
@@ -239,4 +248,8 @@ impl JobFile {
     pub(crate) fn error(&self, span: Range<usize>, message: impl AsRef<str>) -> Error {
         self.document.error(span, message)
     }
+}
+
+fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }

@@ -48,7 +48,7 @@ impl Planner {
         let given_paths = given_paths(flags, &names, &main_inputs)?;
 
         let hosted_files = flags.hosting.iter().flat_map(|hosting| hosting.files.keys());
-        if let Some(unknown) = hosted_files.into_iter().find(|name| !names.contains(&name.as_str())) {
+        if let Some(unknown) = hosted_files.chain(&flags.supplied).find(|name| !names.contains(&name.as_str())) {
             return Err(Error::Invalid(format!("there is no input `{unknown}`; the job has {}", listed(names))));
         }
 
@@ -60,6 +60,7 @@ impl Planner {
             let path = given_path.or_else(|| table.path.as_deref().map(|path| file.resolve(path)));
             let origin = match (&flags.hosting, path) {
                 _ if flags.is_rehearsal => Origin::Script,
+                _ if flags.supplied.contains(name) => Origin::Posted,
                 (Some(hosting), _) => match hosting.files.get(name) {
                     Some(path) => hosting.tenant_files.check(path).map(|()| Origin::Files(path.clone()))?,
                     None => Origin::Posted,

@@ -57,7 +57,7 @@ pub(crate) enum Origin {
     Pipe(PathBuf),
     /// A file or a folder.
     Files(PathBuf),
-    /// A server's log of the records that have been posted to it.
+    /// A server's log of the records that have been posted to it, or another program's stream.
     Posted,
     /// A rehearsal's.
     Script,

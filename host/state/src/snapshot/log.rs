@@ -15,6 +15,8 @@ use crate::spec::ColumnId;
 use crate::table::{Column, Frozen};
 use crate::{Error, KeyGroup, Result, packed};
 
+const HEADER_BYTES: usize = 6;
+
 /// The files that the last snapshot of a store on the heap listed.
 pub(crate) struct LogChain {
     columns: Vec<Chain>,
@@ -168,12 +170,8 @@ impl LogReader {
 
     /// Appends the pairs of the next block, and says whether there was one.
     pub fn read_block(&mut self, pairs: &mut Vec<u8>) -> io::Result<bool> {
-        while !self.file.fill_buf()?.is_empty() {
-            let (mut group, mut length) = ([0; 2], [0; 4]);
-            self.file.read_exact(&mut group)?;
-            self.file.read_exact(&mut length)?;
-            let length = u32::from_le_bytes(length);
-            if !self.groups.contains(&KeyGroup(u16::from_le_bytes(group))) {
+        while let Some((group, length)) = read_header(&mut self.file)? {
+            if !self.groups.contains(&group) {
                 self.file.seek_relative(length.into())?;
                 continue;
             }
@@ -182,4 +180,26 @@ impl LogReader {
         }
         Ok(false)
     }
+}
+
+/// Each block's key group, and where its pairs are in the file.
+pub(super) fn blocks(file: &File) -> io::Result<Vec<(KeyGroup, Range<u64>)>> {
+    let (mut file, mut blocks, mut end) = (BufReader::with_capacity(64 << 10, file), Vec::new(), 0);
+    while let Some((group, length)) = read_header(&mut file)? {
+        let start = end + HEADER_BYTES as u64;
+        end = start + u64::from(length);
+        blocks.push((group, start..end));
+        file.seek_relative(length.into())?;
+    }
+    Ok(blocks)
+}
+
+fn read_header(file: &mut impl BufRead) -> io::Result<Option<(KeyGroup, u32)>> {
+    if file.fill_buf()?.is_empty() {
+        return Ok(None);
+    }
+    let mut header = [0; HEADER_BYTES];
+    file.read_exact(&mut header)?;
+    let [low, high, length @ ..] = header;
+    Ok(Some((KeyGroup(u16::from_le_bytes([low, high])), u32::from_le_bytes(length))))
 }

@@ -3,6 +3,7 @@
 //! Snapshots are incremental. Each lists all the files that a restore needs, but writes only those that no earlier
 //! snapshot of the store has listed. Whoever keeps snapshots must therefore keep every one, or stop the store.
 
+mod groups;
 mod log;
 mod read;
 mod restore;
@@ -11,6 +12,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use groups::Gathering;
 pub(crate) use log::LogChain;
 use serde::{Deserialize, Serialize};
 use weir_records::Timestamp;
