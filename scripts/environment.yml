@@ -8,3 +8,5 @@ dependencies:
   - sysroot_linux-64=2.28
   - libclang=22.1
   - rocksdb=11.8.1
+  - openssl=3.6
+  - make
