@@ -13,7 +13,7 @@ NEEDS := python:python3 typescript:npm go:go c:python3
 LANGUAGES := $(foreach pair,$(NEEDS),$(firstword $(subst :, ,$(pair))))
 AT_HAND := $(shell for pair in $(NEEDS); do command -v $${pair#*:} >/dev/null && echo $${pair%:*}; done)
 
-.PHONY: weir build test-guests demo test lint bench bench-samples bench-state bench-languages bench-serve
+.PHONY: weir build test-guests demo test test-kafka lint bench bench-samples bench-state bench-languages bench-serve bench-kafka
 
 weir:
 	$(WITH) cargo build --locked --release
@@ -32,6 +32,9 @@ test: test-guests $(VENV)/ready
 	$(WITH) cargo test --locked
 	for language in $(LANGUAGES); do $(MAKE) -C guest-sdk/$$language test || exit; done
 	$(WITH) scripts/with-s3-server $(VENV)/bin/pytest
+
+test-kafka: weir $(VENV)/ready
+	$(VENV)/bin/pytest tests/test_kafka*.py
 
 lint: weir $(VENV)/ready
 	$(WITH) cargo fmt --all --check
@@ -52,6 +55,9 @@ bench-state: test-guests
 
 bench-languages: build
 	benches/languages.py
+
+bench-kafka: weir
+	benches/kafka_compare.py --most 0.5
 
 bench-serve: test-guests
 	benches/serve.py

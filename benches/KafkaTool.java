@@ -86,7 +86,9 @@ public class KafkaTool {
             case "group" -> {
                 Map<Integer, Long> offsets = new TreeMap<>();
                 admin.listConsumerGroupOffsets(request.get("group").asText()).partitionsToOffsetAndMetadata().get()
-                        .forEach((partition, saved) -> offsets.put(partition.partition(), saved.offset()));
+                        .forEach((partition, saved) -> {
+                            if (partition.topic().equals(topic)) offsets.put(partition.partition(), saved.offset());
+                        });
                 yield offsets.values();
             }
             case "produce" -> produce(topic, request);

@@ -97,6 +97,8 @@ class Broker:
             # After a kill, the broker comes back once its last session has run out.
             "broker.session.timeout.ms": 4000,
             "broker.heartbeat.interval.ms": 500,
+            "log.cleaner.backoff.ms": 500,
+            "log.cleaner.dedupe.buffer.size": 4 << 20,
             # Messages may carry times from long ago.
             "log.retention.ms": -1,
         }
@@ -169,12 +171,12 @@ def running(port: int | None = None, jvm: list[str] = LIGHT_JVM) -> Iterator[tup
 
 
 def main() -> None:
-    sample = Path(__file__).resolve().parent.parent / "samples/balance/txns.jsonl"
+    sample = Path(__file__).resolve().parent.parent / "samples/kafka/price-changes/prices.jsonl"
     with running(int(sys.argv[1]) if sys.argv[1:] else 9092) as (broker, client):
-        for topic in ("txns", "balances"):
+        for topic in ("prices", "price-changes"):
             client("create", topic, partitions=1)
-        client("load", "txns", files=[sample])
-        print(f"{broker.address} has the topics txns and balances; Ctrl-C ends it", flush=True)
+        client("produce", "prices", messages=[json.loads(line) for line in sample.read_text().splitlines()])
+        print(f"{broker.address} has the topics prices and price-changes; Ctrl-C ends it", flush=True)
         signal.pthread_sigmask(signal.SIG_BLOCK, ends := {signal.SIGINT, signal.SIGTERM})
         signal.sigwait(ends)
 

@@ -142,7 +142,9 @@ def disk_mib() -> float:
 def ttl(backend: str) -> bool:
     """An endless key space under a TTL of 3 s: the peak memory and disk in each of twelve TTLs."""
     period, slices, keys_per_slice = 3, 60, 15_000
-    operator = f"[operators.dedup]\ncomponent = '{ROOT}/samples/dedup/operator.wasm'\nkey = 'id'\nttl.seen = '{period}s'"
+    operator = (
+        f"[operators.dedup]\ncomponent = '{ROOT}/samples/dedup/operator.wasm'\nkey = 'id'\nttl.seen = '{period}s'"
+    )
     Path("job.toml").write_text(operator)
     limit = ["--state-memory", "32MiB"] if backend == "rocksdb" else []
     job = start("job.toml", "--backend", backend, "--checkpoint-interval", "1s", *limit)

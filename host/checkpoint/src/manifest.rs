@@ -24,6 +24,9 @@ pub struct Manifest<J> {
     pub earlier: Vec<u64>,
     /// The tasks of each operator.
     pub operators: BTreeMap<String, Vec<StoredTask>>,
+    /// Other files that it holds, by name and in order: output that is published once the checkpoint exists.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attachments: BTreeMap<String, Vec<StoredFile>>,
     /// The rest of the job's state.
     pub job: J,
 }
@@ -88,7 +91,7 @@ impl<J> Manifest<J> {
 
     /// Every file that a restore needs.
     pub fn objects(&self) -> impl Iterator<Item = &StoredFile> {
-        self.operators.values().flatten().flat_map(|task| &task.objects)
+        self.operators.values().flatten().flat_map(|task| &task.objects).chain(self.attachments.values().flatten())
     }
 }
 

@@ -48,7 +48,7 @@ pub async fn write_savepoint<J: Serialize>(
         }
         operators.insert(operator.clone(), stored);
     }
-    let savepoint = Manifest { earlier: Vec::new(), operators, ..checkpoint };
+    let savepoint = Manifest { earlier: Vec::new(), operators, attachments: BTreeMap::new(), ..checkpoint };
     let bytes = Entry::Savepoint(&savepoint).to_bytes();
     if target.create(MANIFEST, &bytes).await? { Ok(savepoint) } else { Err(taken()) }
 }

@@ -132,6 +132,18 @@ impl Storage {
         Ok(fetched)
     }
 
+    /// Puts an attachment's files in `directory`, checks them, and opens them.
+    pub async fn fetch_attachment(&self, objects: &[StoredFile], directory: &Path) -> Result<Vec<File>> {
+        fs::create_dir_all(directory).map_err(Error::at(directory))?;
+        let mut files = Vec::new();
+        for (number, object) in objects.iter().enumerate() {
+            let path = directory.join(number.to_string());
+            self.download(object, path.clone()).await?;
+            files.push(File::open(&path).map_err(Error::at(&path))?);
+        }
+        Ok(files)
+    }
+
     pub(crate) fn in_use(&self) -> Error {
         Error::InUse(self.location.to_string())
     }

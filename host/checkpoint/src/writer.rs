@@ -1,6 +1,7 @@
 //! Writes a run's checkpoints, and deletes what none of the kept ones needs.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::path::PathBuf;
 
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 use serde::Serialize;
@@ -93,14 +94,26 @@ impl CheckpointWriter {
         future::try_join_all(operators).await.map(BTreeMap::from_iter)
     }
 
+    /// Stores files for the next checkpoint's attachments, each with its attachment's name.
+    pub async fn attach(&self, files: Vec<(String, PathBuf)>) -> Result<BTreeMap<String, Vec<StoredFile>>> {
+        let (id, mut attachments) = (self.next_id(), BTreeMap::<_, Vec<_>>::new());
+        for (number, (name, file)) in files.into_iter().enumerate() {
+            let stored = self.storage.upload(file.clone(), file_path(id, "output", number, "pending"), id).await?;
+            tokio::fs::remove_file(&file).await.map_err(crate::Error::at(&file))?;
+            attachments.entry(name).or_default().push(stored);
+        }
+        Ok(attachments)
+    }
+
     /// Writes the manifest, from which moment the checkpoint exists. It fails if another process has taken over.
     pub async fn complete<J: Serialize>(
         &mut self,
         operators: BTreeMap<String, Vec<StoredTask>>,
+        attachments: BTreeMap<String, Vec<StoredFile>>,
         job: J,
     ) -> Result<Manifest<J>> {
         let earlier = self.kept.iter().take(self.keep - 1).map(|&(id, _)| id).collect();
-        let manifest = Manifest { id: self.next_id(), run: self.run.clone(), earlier, operators, job };
+        let manifest = Manifest { id: self.next_id(), run: self.run.clone(), earlier, operators, attachments, job };
         let bytes = Entry::Checkpoint(&manifest).to_bytes();
         self.append(manifest.id, &bytes).await?;
         self.last_id = manifest.id;

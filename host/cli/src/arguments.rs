@@ -87,7 +87,7 @@ pub struct RunArguments {
     #[arg(short, long)]
     pub verbose: bool,
 
-    /// A file, a folder, or - for standard input; NAME where the job has several inputs
+    /// A file, a folder, kafka://HOST:PORT/TOPIC, or - for standard input; NAME where the job has several inputs
     #[arg(short, long, value_name = "[NAME=]PATH", help_heading = "Input")]
     input: Vec<String>,
     /// The field to key by, such as user.id; several make one key
@@ -113,7 +113,7 @@ pub struct RunArguments {
     #[arg(long, help_heading = "Input")]
     no_drain: bool,
 
-    /// A folder to write to, exactly once [default: standard output]
+    /// A folder or kafka://HOST:PORT/TOPIC to write to, exactly once [default: standard output]
     #[arg(short, long, value_name = "[NAME=]DIR", help_heading = "Output")]
     output: Vec<String>,
     /// Set bad records aside in this folder instead of stopping

@@ -58,6 +58,10 @@ pub fn notice(notice: Notice<'_>, quiet: bool, verbose: bool) {
         Notice::CodeChanged { operator } => {
             say(format_args!("note: operator `{operator}` has changed; earlier output is not recomputed"));
         }
+        Notice::Trouble(problem) => say(format_args!("warning: {problem}; trying again")),
+        Notice::TroubleOver(problem) => {
+            say(format_args!("note: {} works again", problem.split_once(": ").map_or(problem, |(end, _)| end)));
+        }
         Notice::HeldBack { split, input } => {
             say(format_args!(
                 "warning: {} is silent and holds back event time; see `idle-timeout` under [inputs.{input}]",

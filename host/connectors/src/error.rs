@@ -33,6 +33,14 @@ pub enum Error {
         /// What has happened to it.
         change: &'static str,
     },
+    /// Kafka refuses, and trying again would not help.
+    #[error("{topic}: {problem}")]
+    Kafka {
+        /// The topic, and where it is.
+        topic: String,
+        /// What is wrong.
+        problem: String,
+    },
     /// Another process writes to an output folder.
     #[error("{} is in use by another running job", path.display())]
     FolderInUse {

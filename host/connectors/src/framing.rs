@@ -89,6 +89,7 @@ impl Framer {
             bytes,
             preamble,
             first_line,
+            messages: None,
         }))
     }
 }

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
-use weir_records::{Format, Timestamp};
+use weir_records::{Format, Messages, Timestamp};
 
 use crate::framing::Framer;
-use crate::{Confinement, FilePosition, Result};
+use crate::kafka::PartitionPosition;
+use crate::{Confinement, FilePosition, Place, Result};
 
 /// A part of an input with an order and a watermark of its own, such as one file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +28,20 @@ pub enum Position {
         /// The next entry to read.
         offset: u64,
     },
+    /// In a partition of a Kafka topic.
+    Partition(PartitionPosition),
+}
+
+impl Position {
+    /// The position, if it is in a file.
+    pub fn as_file(&self) -> Option<&FilePosition> {
+        if let Self::File(position) = self { Some(position) } else { None }
+    }
+
+    /// The position, if it is in a Kafka topic.
+    pub fn as_partition(&self) -> Option<&PartitionPosition> {
+        if let Self::Partition(position) = self { Some(position) } else { None }
+    }
 }
 
 /// A format that a job can name.
@@ -85,6 +100,8 @@ pub struct Chunk {
     pub(crate) preamble: usize,
     /// The line that it starts at, from 1.
     pub first_line: u64,
+    /// The records and their partition, where they are messages and not text.
+    pub(crate) messages: Option<Box<(PartitionPosition, Messages)>>,
 }
 
 impl Chunk {
@@ -94,7 +111,29 @@ impl Chunk {
         Framer::new(split, name, format).cut(&mut bytes, true).ok().flatten()
     }
 
-    /// The records.
+    pub(crate) fn of_messages(
+        split: SplitId,
+        split_name: Arc<str>,
+        end: PartitionPosition,
+        messages: Messages,
+    ) -> Self {
+        let (position, messages) = (Some(Position::Partition(end.clone())), Some(Box::new((end, messages))));
+        let (format, bytes) = (Format::JsonLines, Vec::new());
+        Self { split, split_name, format, position, bytes, preamble: 0, first_line: 1, messages }
+    }
+
+    /// The records, if they are messages.
+    pub fn messages(&self) -> Option<&Messages> {
+        self.messages.as_deref().map(|(_, messages)| messages)
+    }
+
+    /// Where a row's record is, if it is a message.
+    pub fn place_of_message(&self, row: u32) -> Option<Place> {
+        let (PartitionPosition { topic, partition, .. }, messages) = self.messages.as_deref()?;
+        Some(Place::Message { topic: topic.clone(), partition: *partition, offset: messages.offset(row) })
+    }
+
+    /// The records, if they are text.
     pub fn records(&self) -> &[u8] {
         &self.bytes[self.preamble..]
     }
@@ -130,8 +169,8 @@ pub enum SourceEvent {
     Records(Chunk),
     /// A split has ended, or has had nothing to read for its idle timeout.
     Idle(SplitId),
-    /// These files have been renamed, or have gone. Nothing more of them has been read.
-    Moved(Vec<(SplitId, FilePosition)>),
+    /// These splits have new positions but no new records, as when a file has been renamed or has gone.
+    Moved(Vec<(SplitId, Position)>),
     /// A split has been gone for so long that its position need not be kept.
     Forgotten(SplitId),
     /// All that an endless input held at the start has been read.

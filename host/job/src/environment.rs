@@ -1,11 +1,13 @@
 //! What a job is given by the program that runs it, and what it tells that program.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use tokio::sync::Notify;
 use weir_checkpoint::{Manifest, Storage};
+use weir_connectors::kafka::Alert;
 use weir_connectors::{Position, ReadOptions, SharedStream, Source};
 use weir_operator::{Clock, LogLine};
 use weir_records::Timestamp;
@@ -54,6 +56,30 @@ impl Default for Environment {
     }
 }
 
+impl Environment {
+    /// Where one Kafka client says what keeps it from working. That shows in the job's progress while it lasts.
+    pub(crate) fn alert(&self) -> Alert {
+        let (own, tell) = (Arc::new(Trouble::default()), Arc::clone(&self.on_notice));
+        let mut all = lock(&self.progress.troubles);
+        all.retain(|trouble| trouble.strong_count() > 0);
+        all.push(Arc::downgrade(&own));
+        Arc::new(move |problem| {
+            let earlier = std::mem::replace(&mut *lock(&own), problem.map(str::to_owned));
+            match (earlier, problem) {
+                (None, Some(problem)) => tell(Notice::Trouble(problem)),
+                (Some(problem), None) => tell(Notice::TroubleOver(&problem)),
+                _ => {}
+            }
+        })
+    }
+}
+
+type Trouble = Mutex<Option<String>>;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Something that the user may want to know.
 #[derive(Debug)]
 pub enum Notice<'a> {
@@ -97,6 +123,10 @@ pub enum Notice<'a> {
         /// The longest that a task stood still for it.
         pause: Duration,
     },
+    /// Something keeps an input or an output from working, and the job keeps trying.
+    Trouble(&'a str),
+    /// That is over.
+    TroubleOver(&'a str),
     /// A silent split has been holding back event time while others go on.
     HeldBack {
         /// The split.
@@ -115,16 +145,31 @@ pub struct Progress {
     pub(crate) late: AtomicU64,
     pub(crate) checkpoints: AtomicU64,
     pub(crate) watermark: AtomicI64,
+    troubles: Mutex<Vec<Weak<Trouble>>>,
 }
 
 impl Default for Progress {
     fn default() -> Self {
         let [read, written, dead_letters, late, checkpoints] = Default::default();
-        Self { read, written, dead_letters, late, checkpoints, watermark: Timestamp::MIN.0.into() }
+        Self {
+            read,
+            written,
+            dead_letters,
+            late,
+            checkpoints,
+            watermark: Timestamp::MIN.0.into(),
+            troubles: Mutex::default(),
+        }
     }
 }
 
 impl Progress {
+    /// What keeps inputs and outputs from working at this moment, such as brokers that cannot be reached.
+    pub fn troubles(&self) -> Vec<String> {
+        let current = |trouble: &Weak<Trouble>| lock(&*trouble.upgrade()?).clone();
+        lock(&self.troubles).iter().filter_map(current).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
     /// The counts at this moment.
     pub fn summary(&self) -> Summary {
         Summary {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use weir_connectors::Place;
 use weir_records::Printable;
 
 const GUESSED_CSV: &str = "\n  help: its first line looks like CSV; if it is JSON lines, use --format jsonl";
@@ -35,7 +36,7 @@ pub enum Error {
     /// An operator cannot go on.
     #[error("{place}operator `{operator}`: {}{}", Printable(&cause.to_string()), advice(operator, cause))]
     Operator {
-        /// The record's file and line and a colon, if a record is the cause.
+        /// The record's place and a colon, if a record is the cause.
         place: String,
         /// The operator's id.
         operator: String,
@@ -114,8 +115,8 @@ fn advice(operator: &str, cause: &weir_operator::Error) -> String {
 /// A record that cannot be handled.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct BadRecord {
-    /// The file or the stream, and the line, of the input record that it is or that it came from.
-    pub place: Option<(String, u64)>,
+    /// The place of the input record that it is or that it came from.
+    pub place: Option<Place>,
     /// The operator that refused it, unless it could not be decoded.
     pub operator: Option<String>,
     /// The field at fault, if one is.
@@ -136,8 +137,8 @@ impl BadRecord {
 impl fmt::Display for BadRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const LONGEST_RECORD: usize = 300;
-        if let Some((split, line)) = &self.place {
-            write!(f, "{}:{line}: ", Printable(split))?;
+        if let Some(place) = &self.place {
+            write!(f, "{place}: ")?;
         }
         if let Some(operator) = &self.operator {
             write!(f, "operator `{operator}`: ")?;

@@ -12,7 +12,7 @@ use weir_operator::Operator;
 use weir_state::{Backend, SavedTask, Store, Task};
 
 use crate::engine::{self, Checkpointer, Prepared, blocking};
-use crate::recovery::{self, Folders, Start, Workspace};
+use crate::recovery::{self, Folders, Start, Topics, Workspace};
 use crate::{BackendName, Control, Environment, Error, Job, Notice, Requests, Result, Summary};
 
 const DEFAULT_ROCKSDB_MEMORY_BYTES: usize = 512 << 20;
@@ -35,6 +35,9 @@ impl Job {
         {
             path.metadata().map_err(Error::at(path))?;
         }
+        let Some(()) = unless_stopped(&environment, Topics::reach(&self, &environment)).await? else {
+            return Ok(stopped());
+        };
         let mut folders = Folders::open(&self)?;
         let storage = match (&environment.storage, self.checkpoint_location()) {
             (Some(storage), Some(_)) => Some(storage.clone()),
@@ -44,7 +47,7 @@ impl Job {
         let workspace = Workspace::create(self.work_folder(), storage.as_ref())?;
         let fetched = workspace.path().join("fetched");
 
-        let (start, writer) = match &storage {
+        let (mut start, writer) = match &storage {
             Some(storage) => {
                 let (start, writer) = recovery::resume(&self, &environment, storage, &folders, &fetched).await?;
                 (start, Some(writer))
@@ -55,6 +58,15 @@ impl Job {
         if fetched.exists() {
             fs::remove_dir_all(&fetched).map_err(Error::at(&fetched))?;
         }
+        let topics = match &writer {
+            Some(writer) => {
+                let scratch = workspace.path();
+                let taking_over = Topics::take_over(&self, &environment, writer, &mut start, &scratch);
+                let Some(topics) = unless_stopped(&environment, taking_over).await? else { return Ok(stopped()) };
+                topics.into()
+            }
+            None => Arc::default(),
+        };
         // Only now that the job is sure to run is anything of an earlier attempt deleted.
         if let Some(writer) = &writer {
             writer.clean_up().await?;
@@ -66,7 +78,7 @@ impl Job {
         let checkpointer = writer
             .zip(settings)
             .map(|(writer, settings)| Checkpointer::new(writer, workspace.path(), settings, start.state.totals));
-        let prepared = Prepared { sources: start.sources, operators, state: start.state, checkpointer };
+        let prepared = Prepared { sources: start.sources, operators, state: start.state, checkpointer, topics };
         engine::run(self, environment, folders, prepared, requests).await
     }
 
@@ -131,4 +143,18 @@ impl Job {
         }
         Ok(stages)
     }
+}
+
+/// Waits for brokers, which may take for ever. It gives nothing if the job is stopped first.
+async fn unless_stopped<T>(environment: &Environment, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+    tokio::select! {
+        biased;
+        outcome = work => outcome.map(Some),
+        () = environment.stop.notified() => Ok(None),
+        () = environment.abort.notified() => Err(Error::Interrupted),
+    }
+}
+
+fn stopped() -> Summary {
+    Summary { was_stopped: true, ..Summary::default() }
 }

@@ -84,7 +84,8 @@ impl Job {
             let stages: Vec<_> = job.stages.iter().map(|stage| (&stage.id, stage.blueprint.states())).collect();
             let origins: Vec<_> = job.inputs.iter().map(|input| (&input.name, &input.origin)).collect();
             let checkpoints = job.checkpoints.as_ref().map(|settings| (&settings.location, settings.keep));
-            (stages, origins, checkpoints, job.parallelism, job.backend, JobState::of(job).without_code())
+            let topics: Vec<_> = job.outputs.iter().filter_map(|output| output.topic.as_ref()).collect();
+            (stages, origins, topics, checkpoints, job.parallelism, job.backend, JobState::of(job).without_code())
         }
         let can_reopen = self.checkpoints.is_some() && self.inputs.iter().all(|input| input.origin.is_replayable());
         can_reopen && shape(self) == shape(old)

@@ -73,6 +73,11 @@ impl JsonEncoder {
     /// Appends a line for each row of `table`.
     pub fn encode(&self, table: &Table, out: &mut Vec<u8>) {
         out.reserve(table.bytes() + table.rows() * self.suffix.end);
+        self.encode_each(table, out, |_, _| {});
+    }
+
+    /// As [`Self::encode`], calling `after_row` with each row's number once its line has been appended.
+    pub fn encode_each(&self, table: &Table, out: &mut Vec<u8>, mut after_row: impl FnMut(usize, &mut Vec<u8>)) {
         let columns = table.columns().iter().zip(&self.prefixes);
         let plan: Vec<_> = columns.map(|(column, prefix)| (column, prefix, self.style(column))).collect();
         for row in 0..table.rows() {
@@ -91,14 +96,15 @@ impl JsonEncoder {
                 }
             }
             append_span(out, &self.literals, self.suffix.clone());
+            after_row(row, out);
         }
     }
 
     /// Appends the line for a payload that is JSON already, where the encoder's one field is the payload.
     pub fn encode_payload(&self, json: &[u8], out: &mut Vec<u8>) {
-        out.extend(
-            [&self.literals[..self.suffix.start], json, &self.literals[self.suffix.clone()]].into_iter().flatten(),
-        );
+        out.extend_from_slice(&self.literals[..self.suffix.start]);
+        append_on_one_line(out, json);
+        out.extend_from_slice(&self.literals[self.suffix.clone()]);
     }
 
     fn style(&self, column: &Column) -> Style {
@@ -150,7 +156,11 @@ pub(crate) fn append_plain(out: &mut Vec<u8>, column: &Column, row: usize) {
         Scalar::Float => out.extend_from_slice(zmij::Buffer::new().format(column.float(row)).as_bytes()),
         Scalar::Bytes => out.extend_from_slice(BASE64_STANDARD.encode(value).as_bytes()),
         Scalar::Timestamp => write!(out, "{}", Timestamp(column.int(row))).expect("writing to memory cannot fail"),
-        // In valid JSON a line break can only be white space, and it would end the line early.
-        Scalar::Json => out.extend(value.iter().filter(|byte| !matches!(byte, b'\n' | b'\r'))),
+        Scalar::Json => append_on_one_line(out, value),
     }
+}
+
+/// In valid JSON a line break can only be white space, and it would end the line early.
+fn append_on_one_line(out: &mut Vec<u8>, json: &[u8]) {
+    out.extend(json.iter().filter(|byte| !matches!(byte, b'\n' | b'\r')));
 }

@@ -15,7 +15,7 @@ mod text;
 mod time;
 
 pub use column::{Column, InvalidColumn};
-pub use decode::{BadRecord, Decoded, Decoder, Projection};
+pub use decode::{BadRecord, Decoded, Decoder, Message, Messages, Projection};
 pub use encode::JsonEncoder;
 pub use format::{CsvHeader, Format};
 pub use key::key_column;

@@ -17,7 +17,7 @@ pub use position::FilePosition;
 use reader::FileReader;
 use tokio::time::Instant;
 
-use crate::{Error, NewSplit, ReadOptions, Result, Source, SourceEvent, SplitId};
+use crate::{Error, NewSplit, Position, ReadOptions, Result, Source, SourceEvent, SplitId};
 
 const MOST_OPEN_FILES: usize = 32;
 /// The positions of this many removed files are kept, so that one which comes back is not read twice.
@@ -91,7 +91,7 @@ impl FileSource {
             source.add(file, resumes.map(|number| (SplitId(number), &saved[number])));
         }
         let known = source.readers.range(..SplitId(saved.len())).map(|(&id, reader)| (id, reader.position.clone()));
-        source.events.push_back(SourceEvent::Moved(known.collect()));
+        source.events.push_back(moved(known));
         let missing = (0..).map(SplitId).zip(saved).filter(|(id, _)| !source.readers.contains_key(id));
         source.remember_gone(missing.map(|(id, position)| (id, position.clone())).collect());
         source.announce()?;
@@ -203,7 +203,7 @@ impl FileSource {
             changed.extend((file.version != reader.listed.version || file.path != reader.listed.path).then_some(id));
             reader.is_gone = false;
             if reader.relist(file) {
-                self.events.push_back(SourceEvent::Moved(vec![(id, reader.position.clone())]));
+                self.events.push_back(moved([(id, reader.position.clone())]));
             }
         }
         self.take_in(unknown, known.values().copied().collect())?;
@@ -251,7 +251,7 @@ impl FileSource {
                 self.gone.retain(|gone| gone.0 != ids[number]);
                 self.ready.retain(|&ready| ready != ids[number]);
                 self.open_files -= usize::from(self.readers.remove(&ids[number]).is_some_and(|old| old.file.is_some()));
-                self.events.push_back(SourceEvent::Moved(vec![(ids[number], positions[number].moved_to(&file))]));
+                self.events.push_back(moved([(ids[number], positions[number].moved_to(&file))]));
             }
             self.add(file, resumes.map(|number| (ids[number], &positions[number])));
         }
@@ -261,7 +261,7 @@ impl FileSource {
     fn remember_gone(&mut self, mut files: Vec<(SplitId, FilePosition)>) {
         files.iter_mut().for_each(|(_, position)| position.is_gone = true);
         self.gone.extend(files.iter().cloned());
-        self.events.extend(Some(files).filter(|files| !files.is_empty()).map(SourceEvent::Moved));
+        self.events.extend(Some(files).filter(|files| !files.is_empty()).map(moved));
         let too_many = self.gone.len().saturating_sub(MOST_GONE_FILES);
         self.events.extend(self.gone.drain(..too_many).map(|(id, _)| SourceEvent::Forgotten(id)));
     }
@@ -290,4 +290,8 @@ impl Source for FileSource {
             }
         }
     }
+}
+
+fn moved(files: impl IntoIterator<Item = (SplitId, FilePosition)>) -> SourceEvent {
+    SourceEvent::Moved(files.into_iter().map(|(id, position)| (id, Position::File(position))).collect())
 }

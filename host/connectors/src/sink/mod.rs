@@ -131,6 +131,11 @@ impl OpenFile {
 }
 
 impl SealedFile {
+    /// The file, open for reading, and its path, for an output that is not committed by renaming it.
+    pub fn into_parts(self) -> (File, PathBuf) {
+        (self.file, self.path)
+    }
+
     /// Syncs the file to disk, which blocks, and gives what a checkpoint must record of it.
     pub fn make_durable(self) -> Result<PendingFile> {
         self.file.sync_all().map_err(Error::at(&self.path))?;

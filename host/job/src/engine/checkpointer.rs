@@ -15,6 +15,7 @@ use weir_connectors::SealedFile;
 use super::step::{Barrier, TaskReport};
 use super::{Shared, blocking};
 use crate::plan::Checkpoints;
+use crate::recovery::PendingOutput;
 use crate::{Error, JobState, Notice, Pinned, Result, Totals};
 
 pub(crate) struct Checkpointer {
@@ -24,6 +25,8 @@ pub(crate) struct Checkpointer {
     next_due: Instant,
     /// What the run had done at the last barrier.
     pub(super) totals: Totals,
+    /// Whether the last checkpoint held output for a topic.
+    pub(super) has_published: bool,
     /// Each [`Pinned`] checkpoint holds a clone.
     pin: Arc<()>,
 }
@@ -35,6 +38,7 @@ impl Checkpointer {
             directory: Arc::new(directory),
             next_due: after(Instant::now(), settings.interval),
             totals,
+            has_published: false,
             pin: Arc::default(),
         }
     }
@@ -54,7 +58,7 @@ impl Checkpointer {
         shared: Arc<Shared>,
         mut receiver: mpsc::Receiver<TaskReport>,
         dead_letters: Option<(String, SealedFile)>,
-        state: JobState,
+        mut state: JobState,
         askers: Vec<oneshot::Sender<Pinned>>,
     ) -> Result<Self> {
         let settings = shared.job.checkpoints.as_ref().expect("the job keeps checkpoints");
@@ -62,10 +66,16 @@ impl Checkpointer {
         while reports.len() < receiver.max_capacity() {
             reports.push(receiver.recv().await.ok_or(Error::Interrupted)?);
         }
-        // The time counts from here. Until now the tasks were at their own work, which has its own limits.
+        shared.topics.prepare(&mut state).await?;
+        // Only storing is timed. The tasks' work has its own limits, and brokers are waited for however long they take.
+        let pause = reports.iter().map(|report| report.pause).max().unwrap_or_default();
         let (id, started, timeout) = (self.writer.next_id(), Instant::now(), settings.timeout);
-        let stored = tokio::time::timeout(timeout, self.store(&shared, reports, dead_letters, state, started)).await;
-        let manifest = stored.map_err(|_| Error::CheckpointTimeout { id, timeout })??;
+        let stored = tokio::time::timeout(timeout, self.store(&shared, reports, dead_letters, state)).await;
+        let (manifest, pending) = stored.map_err(|_| Error::CheckpointTimeout { id, timeout })??;
+        self.has_published = !pending.is_empty();
+        shared.topics.commit(&manifest, pending).await?;
+        shared.environment.progress.checkpoints.fetch_add(1, Relaxed);
+        (shared.environment.on_notice)(Notice::Checkpointed { manifest: &manifest, took: started.elapsed(), pause });
         for asker in askers {
             asker.send(Pinned { manifest: Manifest::clone(&manifest), _pin: Arc::clone(&self.pin) }).ok();
         }
@@ -79,10 +89,8 @@ impl Checkpointer {
         mut reports: Vec<TaskReport>,
         dead_letters: Option<(String, SealedFile)>,
         mut state: JobState,
-        started: Instant,
-    ) -> Result<Arc<Manifest<JobState>>> {
+    ) -> Result<(Arc<Manifest<JobState>>, PendingOutput)> {
         reports.sort_by_key(|report| report.index);
-        let pause = reports.iter().map(|report| report.pause).max().unwrap_or_default();
         let (mut snapshots, mut files) = (BTreeMap::<_, Vec<_>>::new(), Vec::from_iter(dead_letters));
         for report in reports {
             snapshots.entry(shared.job.stages[report.stage].id.clone()).or_default().push(report.snapshot);
@@ -92,24 +100,30 @@ impl Checkpointer {
         }
         state.totals = self.totals;
 
+        let (mut messages, mut attached) = (PendingOutput::new(), Vec::new());
+        for (output, file) in files.extract_if(.., |(output, _)| state.topics.contains_key(output)) {
+            let (file, path) = file.into_parts();
+            messages.entry(output.clone()).or_default().push(file);
+            attached.push((output, path));
+        }
         let make_durable = |(output, file): (String, SealedFile)| blocking(move || Ok((output, file.make_durable()?)));
-        let store_state = async { Ok(self.writer.store_state(snapshots).await?) };
-        let (operators, pending) = tokio::try_join!(store_state, try_join_all(files.into_iter().map(make_durable)))?;
+        let store_state =
+            async { Ok(tokio::try_join!(self.writer.store_state(snapshots), self.writer.attach(attached))?) };
+        let ((operators, attachments), pending) =
+            tokio::try_join!(store_state, try_join_all(files.into_iter().map(make_durable)))?;
         for (output, file) in pending {
             state.outputs.get_mut(&output).expect("the state has every folder").pending.push(file);
         }
         let (job, outputs) = (Arc::clone(shared), state.outputs.clone());
         blocking(move || job.folders.sync(&outputs)).await?;
 
-        let manifest = Arc::new(self.writer.complete(operators, state).await?);
+        let manifest = Arc::new(self.writer.complete(operators, attachments, state).await?);
         let (job, completed) = (Arc::clone(shared), Arc::clone(&manifest));
         blocking(move || job.folders.commit(&completed)).await?;
         if Arc::strong_count(&self.pin) == 1 {
             self.writer.clean_up().await?;
         }
-        shared.environment.progress.checkpoints.fetch_add(1, Relaxed);
-        (shared.environment.on_notice)(Notice::Checkpointed { manifest: &manifest, took: started.elapsed(), pause });
-        Ok(manifest)
+        Ok((manifest, messages))
     }
 }
 

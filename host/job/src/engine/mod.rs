@@ -20,6 +20,7 @@ pub(crate) mod reader;
 pub(crate) mod rejects;
 mod schedule;
 mod sequencer;
+mod sink;
 pub(crate) mod step;
 mod task;
 pub(crate) mod watermarks;
@@ -41,7 +42,7 @@ use self::sequencer::{Ending, Sequencer};
 use self::step::{Alarm, Step};
 use self::task::Task;
 use crate::plan::Stage;
-use crate::recovery::{self, Folders, JobState};
+use crate::recovery::{self, Folders, JobState, Topics};
 use crate::{Environment, Error, Job, Requests, Result, Summary};
 
 /// How many steps the sequencer may be ahead of a first stage, and a task ahead of the next.
@@ -52,6 +53,7 @@ pub(crate) struct Shared {
     pub job: Arc<Job>,
     pub environment: Environment,
     pub folders: Arc<Folders>,
+    pub topics: Arc<Topics>,
     alarm: Alarm,
     /// Dropped last, which tells that the folders are free.
     _in_use: Arc<oneshot::Sender<()>>,
@@ -72,6 +74,7 @@ pub(crate) struct Prepared {
     pub operators: Vec<(Vec<Operator>, bool)>,
     pub state: JobState,
     pub checkpointer: Option<Checkpointer>,
+    pub topics: Arc<Topics>,
 }
 
 /// Runs a job and those that replace it, and returns once no part of them is left.
@@ -84,7 +87,8 @@ pub(crate) async fn run(
 ) -> Result<Summary> {
     let (in_use, released) = oneshot::channel();
     let abort = Arc::clone(&environment.abort);
-    let shared = Shared { job, environment, folders: folders.into(), alarm: Alarm::default(), _in_use: in_use.into() };
+    let (folders, topics) = (Arc::new(folders), Arc::clone(&prepared.topics));
+    let shared = Shared { job, environment, folders, topics, alarm: Alarm::default(), _in_use: in_use.into() };
     let outcome = tokio::select! {
         outcome = run_versions(Arc::new(shared), prepared, requests) => outcome,
         () = abort.notified() => Err(Error::Interrupted),
@@ -95,7 +99,7 @@ pub(crate) async fn run(
 }
 
 async fn run_versions(mut shared: Arc<Shared>, prepared: Prepared, mut requests: Requests) -> Result<Summary> {
-    let Prepared { mut sources, mut operators, mut state, checkpointer } = prepared;
+    let Prepared { mut sources, mut operators, mut state, checkpointer, topics } = prepared;
     let (mut checkpoints, mut has_started) = (Schedule::new(checkpointer), None);
     loop {
         let parts = Parts::start(&shared, sources, operators, state);
@@ -120,7 +124,14 @@ async fn run_versions(mut shared: Arc<Shared>, prepared: Prepared, mut requests:
         sources = recovery::open_sources(&job, &shared.environment, &state)?;
         let (environment, folders) = (shared.environment.clone(), Arc::clone(&shared.folders));
         let _in_use = Arc::clone(&shared._in_use);
-        shared = Arc::new(Shared { job, environment, folders, alarm: Alarm::default(), _in_use });
+        shared = Arc::new(Shared {
+            job,
+            environment,
+            folders,
+            topics: Arc::clone(&topics),
+            alarm: Alarm::default(),
+            _in_use,
+        });
         has_started = Some(reply);
     }
 }

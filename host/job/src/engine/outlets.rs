@@ -4,28 +4,21 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::sync::mpsc;
-use weir_connectors::{SealedFile, Writer};
+use weir_connectors::SealedFile;
 use weir_operator::Emitted;
-use weir_records::{Field, JsonEncoder, Scalar};
 
 use super::Shared;
 use super::exchange::{Records, Routes};
 use super::merge::{AFTER_ALL_RECORDS, Message, Order, Parcel, Piece};
 use super::provenance::Provenance;
-use crate::plan::{Output, Stream};
+use super::sink::Sink;
+use crate::plan::Stream;
 use crate::{Error, Result};
 
 /// The channels to all the tasks of one stage.
 pub(super) struct Downstream {
     pub stage: usize,
     pub channels: Vec<mpsc::Sender<Message>>,
-}
-
-struct Sink {
-    name: String,
-    from: Stream,
-    encoder: JsonEncoder,
-    writer: Writer,
 }
 
 pub(super) struct Outlets {
@@ -36,37 +29,14 @@ pub(super) struct Outlets {
     downstream: Vec<Downstream>,
     /// The order that this step's output has reached.
     frontier: Order,
-    buffer: Vec<u8>,
     /// How many rows have been written since that was last asked.
     count: u64,
-}
-
-impl Sink {
-    /// The sink for an output, if that is one of this stage's.
-    fn new(shared: &Shared, output: &Output, stage: usize, task: usize) -> Option<Self> {
-        let fields = match output.from {
-            Stream::Output { stage: owner, .. } if owner == stage => shared.job.fields_of(output.from),
-            Stream::Late(owner) if owner == stage => &[Field::required("", Scalar::Json)],
-            _ => return None,
-        };
-        let on_stdout = shared.job.outputs.iter().filter(|output| output.folder.is_none()).count();
-        let (encoder, writer) = match (shared.folders.writer(&output.name, task), &shared.environment.capture) {
-            (Some(writer), _) => (JsonEncoder::new(fields), writer),
-            (None, Some(capture)) => {
-                let (capture, name) = (Arc::clone(capture), output.name.clone());
-                (JsonEncoder::new(fields), Writer::calling(move |lines| capture(&name, lines)))
-            }
-            _ if on_stdout > 1 => (JsonEncoder::labelled(fields, &output.name), shared.environment.stdout.writer()),
-            _ => (JsonEncoder::new(fields), shared.environment.stdout.writer()),
-        };
-        Some(Self { name: output.name.clone(), from: output.from, encoder, writer })
-    }
 }
 
 impl Outlets {
     pub fn new(shared: &Arc<Shared>, stage: usize, task: usize, downstream: Vec<Downstream>) -> Self {
         let sinks = shared.job.outputs.iter().filter_map(|output| Sink::new(shared, output, stage, task)).collect();
-        Self { shared: Arc::clone(shared), stage, task, sinks, downstream, frontier: 0, buffer: Vec::new(), count: 0 }
+        Self { shared: Arc::clone(shared), stage, task, sinks, downstream, frontier: 0, count: 0 }
     }
 
     /// Delivers what the `handled` rows of a batch have emitted.
@@ -98,10 +68,7 @@ impl Outlets {
     pub async fn write_late(&mut self, from: Provenance<'_>, rows: &[u32]) -> Result<()> {
         let sink = self.sinks.iter_mut().find(|sink| matches!(sink.from, Stream::Late(_)));
         let Some(sink) = sink.filter(|_| !rows.is_empty()) else { return Ok(()) };
-        self.buffer.clear();
-        rows.iter().for_each(|&row| sink.encoder.encode_payload(&from.json(row), &mut self.buffer));
-        self.shared.spend_disk(self.buffer.len())?;
-        Ok(sink.writer.write(&self.buffer).await?)
+        sink.write_payloads(rows.iter().map(|&row| from.json(row))).await
     }
 
     pub fn take_count(&mut self) -> u64 {
@@ -110,7 +77,7 @@ impl Outlets {
 
     /// Ends the files that a checkpoint commits, and gives each with the name of its output.
     pub fn seal(&mut self, checkpoint: u64) -> impl Iterator<Item = (String, SealedFile)> {
-        self.sinks.iter_mut().filter_map(move |sink| Some((sink.name.clone(), sink.writer.seal(checkpoint)?)))
+        self.sinks.iter_mut().filter_map(move |sink| Some((sink.name.clone(), sink.seal(checkpoint)?)))
     }
 
     async fn deliver(&mut self, emitted: Vec<Emitted>, from: Option<Provenance<'_>>, reached: Order) -> Result<()> {
@@ -118,11 +85,7 @@ impl Outlets {
         for emitted in emitted.into_iter().filter(|emitted| emitted.table.rows() > 0) {
             let stream = Stream::Output { stage: self.stage, output: emitted.output };
             if let Some(sink) = self.sinks.iter_mut().find(|sink| sink.from == stream) {
-                self.buffer.clear();
-                self.buffer.shrink_to(4 << 20);
-                sink.encoder.encode(&emitted.table, &mut self.buffer);
-                self.shared.spend_disk(self.buffer.len())?;
-                sink.writer.write(&self.buffer).await?;
+                sink.write_rows(&emitted.table).await?;
                 self.count += emitted.table.rows() as u64;
                 self.shared.environment.progress.written.fetch_add(emitted.table.rows() as u64, Relaxed);
             }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use weir_connectors::Place;
 use weir_records::{Field, JsonEncoder, Table};
 
 use super::merge::Order;
@@ -34,6 +35,8 @@ impl<'a> Provenance<'a> {
 
     pub fn json(self, row: u32) -> Cow<'a, [u8]> {
         match self {
+            // Only a tombstone is empty and not bad.
+            Self::Source(source) if source.raw(row).is_empty() => b"null".into(),
             Self::Source(source) => source.chunk.format.to_json(source.raw(row)),
             Self::Upstream { fields, table, .. } => {
                 let columns = table.columns().iter().map(|column| column.take(&[row])).collect();
@@ -51,12 +54,15 @@ impl<'a> Provenance<'a> {
 pub(crate) struct LineFinder(Option<(usize, u64)>);
 
 impl LineFinder {
-    /// The file and line of the input record with this order. What a timer has emitted has none.
-    pub fn place(&mut self, source: &SourceRecords, order: Order) -> Option<(String, u64)> {
+    /// The place of the input record with this order. What a timer has emitted has none.
+    pub fn place(&mut self, source: &SourceRecords, order: Order) -> Option<Place> {
         let offset = *source.offsets.get(usize::try_from(order).ok()?)? as usize;
+        if let Some(place) = source.chunk.place_of_message(order as u32) {
+            return Some(place);
+        }
         let line = source.chunk.line_at(offset, self.0);
         self.0 = Some((offset, line));
-        Some((source.chunk.split_name.to_string(), line))
+        Some(Place::Line { file: source.chunk.split_name.to_string(), line })
     }
 
     /// A record that could not be decoded, with its place and its text.

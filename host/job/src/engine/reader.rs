@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
-use weir_connectors::{Chunk, FilePosition, NewSplit, Source, SourceEvent, SplitId};
+use weir_connectors::{Chunk, NewSplit, Position, Source, SourceEvent, SplitId};
 use weir_operator::Clock;
 use weir_records::{BadRecord, Decoded, Timestamp};
 
@@ -22,7 +22,7 @@ pub(crate) enum Event {
     Found(Vec<(SplitId, Arc<str>, Timestamp)>),
     Records(Box<DecodedChunk>),
     Idle(SplitId),
-    Moved(Vec<(SplitId, FilePosition)>),
+    Moved(Vec<(SplitId, Position)>),
     Forgotten(SplitId),
     CaughtUp,
     Watermark(SplitId, Timestamp),

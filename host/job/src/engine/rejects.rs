@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
-use weir_connectors::{SealedFile, Writer};
+use weir_connectors::{Place, SealedFile, Writer};
 use weir_operator::Batch;
 use weir_records::Timestamp;
 
@@ -30,13 +30,20 @@ pub(super) struct Rejects {
 
 #[derive(Serialize)]
 struct DeadLetter<'a> {
-    file: Option<&'a str>,
-    line: Option<u64>,
+    #[serde(flatten)]
+    place: Where<'a>,
     operator: Option<&'a str>,
     field: Option<&'a str>,
     error: &'a str,
     #[serde(flatten)]
     record: Raw<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Where<'a> {
+    Known(&'a Place),
+    Unknown { file: (), line: () },
 }
 
 #[derive(Serialize)]
@@ -113,8 +120,7 @@ impl Tolerance {
 /// A bad record as a line of JSON.
 pub(crate) fn dead_letter(bad: &BadRecord) -> Vec<u8> {
     let letter = DeadLetter {
-        file: bad.place.as_ref().map(|place| place.0.as_str()),
-        line: bad.place.as_ref().map(|place| place.1),
+        place: bad.place.as_ref().map_or(Where::Unknown { file: (), line: () }, Where::Known),
         operator: bad.operator.as_deref(),
         field: bad.field.as_deref(),
         error: &bad.cause,

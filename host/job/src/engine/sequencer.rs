@@ -123,6 +123,12 @@ impl Sequencer {
         checkpoints.finish().await?;
         self.start_checkpoint(checkpoints, !was_stopped).await?;
         checkpoints.finish().await?;
+        // One more shows that the output has been published, so that a savepoint can be made without asking Kafka.
+        if checkpoints.idle.as_ref().is_some_and(|checkpointer| checkpointer.has_published) {
+            self.start_checkpoint(checkpoints, !was_stopped).await?;
+            checkpoints.finish().await?;
+        }
+        shared.topics.finish().await;
         Ok(if was_stopped { Ending::Stopped } else { Ending::Drained })
     }
 
@@ -159,6 +165,9 @@ impl Sequencer {
         if matches!(event, Event::CaughtUp | Event::Ended) {
             self.loading.retain(|&other| other != input);
         }
+        // A consumer group gets its offsets from checkpoints, and seems to lag until it has these.
+        self.has_changed |=
+            matches!(event, Event::Moved(_)) && self.shared.job.inputs[input].origin.reading().is_some();
         match event {
             Event::Records(chunk) => return self.send_records(input, *chunk).await,
             Event::Receipt(receipt) => receipt.send(()).unwrap_or_default(),

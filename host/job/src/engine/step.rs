@@ -46,7 +46,10 @@ pub(crate) struct SourceRecords {
 impl SourceRecords {
     /// A row's record, as it was read.
     pub fn raw(&self, row: u32) -> &[u8] {
-        self.chunk.format.first_record(&self.chunk.records()[self.offsets[row as usize] as usize..])
+        match self.chunk.messages() {
+            Some(messages) => messages.value(row),
+            None => self.chunk.format.first_record(&self.chunk.records()[self.offsets[row as usize] as usize..]),
+        }
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use tokio::sync::mpsc;
+use weir_connectors::Place;
 use weir_operator::{Batch, Effects, Operator};
-use weir_records::Printable;
 
 use super::Shared;
 use super::merge::{Merge, Run};
@@ -178,8 +178,8 @@ impl Task {
         }
     }
 
-    /// The file and line of the input record that a row is, or comes from.
-    fn place(&mut self, step: &Step, from: Provenance<'_>, row: u32) -> Option<(String, u64)> {
+    /// The place of the input record that a row is, or comes from.
+    fn place(&mut self, step: &Step, from: Provenance<'_>, row: u32) -> Option<Place> {
         self.lines.place(step.records.as_ref()?, from.order(row))
     }
 
@@ -193,7 +193,7 @@ impl Task {
             weir_operator::Error::RecordExhausts { row, .. } => self.place(step, from, row),
             _ => None,
         };
-        let place = place.map(|(split, line)| format!("{}:{line}: ", Printable(&split))).unwrap_or_default();
+        let place = place.map(|place| format!("{place}: ")).unwrap_or_default();
         Error::Operator { place, operator: self.plan().id.clone(), cause: Box::new(cause) }
     }
 }

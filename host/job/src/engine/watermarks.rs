@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tokio::time::Instant;
-use weir_connectors::{FilePosition, Position, SplitId};
+use weir_connectors::{Position, SplitId};
 use weir_records::Timestamp;
 
 use super::reader::Event;
@@ -101,9 +101,9 @@ impl Splits {
         before
     }
 
-    pub fn moved(&mut self, positions: Vec<(SplitId, FilePosition)>) {
+    pub fn moved(&mut self, positions: Vec<(SplitId, Position)>) {
         for (id, position) in positions {
-            self.splits.entry(id).and_modify(|split| split.position = Some(Position::File(position)));
+            self.splits.entry(id).and_modify(|split| split.position = Some(position));
         }
     }
 

@@ -1,6 +1,7 @@
 //! The job file, as `docs/job-file.md` describes it, and what the command line may change.
 
 mod document;
+pub(crate) mod kafka;
 mod values;
 
 use std::collections::BTreeMap;
@@ -16,9 +17,11 @@ use toml::Spanned;
 pub(crate) use values::{ConfigValue, KeyFields, ShortOr, Size, Span, SpanOrOff, Text};
 pub use values::{parse_duration, parse_size};
 use weir_connectors::FormatName;
+use weir_connectors::kafka::Url;
 use weir_records::{TimeFormat, Zone};
 use weir_state::TimeDomain;
 
+use crate::plan::url_in;
 use crate::{Error, Hosting, Result};
 
 /// The id of the operator in a job that is only a component.
@@ -89,6 +92,7 @@ pub(crate) struct JobTable {
     pub inputs: BTreeMap<Spanned<String>, InputTable>,
     pub operators: BTreeMap<Spanned<String>, OperatorTable>,
     pub outputs: BTreeMap<Spanned<String>, OutputTable>,
+    pub connections: BTreeMap<String, kafka::ConnectionTable>,
     pub checkpoints: CheckpointTable,
     pub backend: BackendName,
     pub parallelism: Option<NonZero<usize>>,
@@ -101,6 +105,7 @@ pub(crate) struct JobTable {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct InputTable {
     pub path: Option<PathBuf>,
+    pub kafka: Option<toml::Table>,
     pub format: Option<FormatName>,
     pub time: Option<String>,
     pub time_format: Option<Text<TimeFormat>>,
@@ -181,6 +186,7 @@ pub(crate) struct LimitsTable {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct OutputTable {
     pub path: Option<PathBuf>,
+    pub kafka: Option<toml::Table>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -243,6 +249,20 @@ impl JobFile {
 
     pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
         self.document.resolve(path)
+    }
+
+    /// Where an input or an output is: a path, or a URL, which is a bare one where the `kafka` table says it all.
+    pub(crate) fn locate(
+        &self,
+        path: Option<&Path>,
+        kafka: Option<&toml::Table>,
+    ) -> std::result::Result<Option<PathBuf>, &'static str> {
+        match (path, kafka) {
+            (Some(url), _) if url_in(url).is_some() => Ok(Some(url.to_owned())),
+            (Some(_), Some(_)) => Err("has both a `path` and a `kafka` table"),
+            (None, Some(_)) => Ok(Some(Url::SCHEME.into())),
+            (path, None) => Ok(path.map(|path| self.resolve(path))),
+        }
     }
 
     pub(crate) fn error(&self, span: Range<usize>, message: impl AsRef<str>) -> Error {

@@ -26,7 +26,12 @@ pub(crate) struct Checkpoints {
     pub keep: usize,
 }
 
-pub(super) fn plan(file: &JobFile, flags: &Overrides, first_folder: Option<&Path>) -> Result<Option<Checkpoints>> {
+pub(super) fn plan(
+    file: &JobFile,
+    flags: &Overrides,
+    first_folder: Option<&Path>,
+    writes_to_kafka: bool,
+) -> Result<Option<Checkpoints>> {
     let table = &file.job.checkpoints;
     let interval = flags.checkpoint_interval.or(table.interval.map(|span| span.0.0));
     let keep = table.keep.map_or(3, NonZero::get);
@@ -37,7 +42,7 @@ pub(super) fn plan(file: &JobFile, flags: &Overrides, first_folder: Option<&Path
             let interval = interval.unwrap_or(USUAL_HOSTED_INTERVAL).max(SHORTEST_HOSTED_INTERVAL);
             (hosted_location(file, hosting)?, interval, keep.min(MOST_KEPT_WHEN_HOSTED))
         }
-        None => match own_location(file, flags, first_folder)? {
+        None => match own_location(file, flags, first_folder, writes_to_kafka)? {
             Some(location) => ((location, None), interval.unwrap_or(USUAL_INTERVAL), keep),
             None => return Ok(None),
         },
@@ -52,7 +57,12 @@ pub(super) fn plan(file: &JobFile, flags: &Overrides, first_folder: Option<&Path
     }))
 }
 
-fn own_location(file: &JobFile, flags: &Overrides, first_folder: Option<&Path>) -> Result<Option<String>> {
+fn own_location(
+    file: &JobFile,
+    flags: &Overrides,
+    first_folder: Option<&Path>,
+    writes_to_kafka: bool,
+) -> Result<Option<String>> {
     Ok(Some(match (&flags.checkpoint_dir, &file.job.checkpoints.dir, first_folder) {
         _ if flags.is_rehearsal => "memory".to_owned(),
         (Some(location), ..) => location.clone(),
@@ -60,7 +70,9 @@ fn own_location(file: &JobFile, flags: &Overrides, first_folder: Option<&Path>) 
         (_, Some(folder), _) => text(file.resolve(folder.as_ref()))?,
         (.., Some(folder)) => text(folder.join(".weir"))?,
         // Each of these asks for something to be kept.
-        _ if flags.no_drain || flags.checkpoint_interval.is_some() => text(file.resolve(".weir".as_ref()))?,
+        _ if writes_to_kafka || flags.no_drain || flags.checkpoint_interval.is_some() => {
+            text(file.resolve(".weir".as_ref()))?
+        }
         _ => return Ok(None),
     }))
 }

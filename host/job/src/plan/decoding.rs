@@ -1,6 +1,6 @@
 //! Turns an input's chunks into the columns that the job needs.
 
-use weir_connectors::{Chunk, FormatName};
+use weir_connectors::{Chunk, FormatName, Place};
 use weir_records::{Decoded, Timestamp};
 
 use super::{EventTime, Input};
@@ -11,7 +11,10 @@ impl Input {
         let is_named = self.options.format.or(FormatName::of_path((*chunk.split_name).as_ref())).is_some();
         let is_guessed = !is_named && self.origin != super::Origin::Posted;
         let unreadable = |cause| Error::Unreadable { split: chunk.split_name.to_string(), cause, is_guessed };
-        let mut decoded = self.decoder.decode(&chunk.format, chunk.records()).map_err(unreadable)?;
+        let mut decoded = match chunk.messages() {
+            Some(messages) => self.decoder.decode_messages(messages),
+            None => self.decoder.decode(&chunk.format, chunk.records()).map_err(unreadable)?,
+        };
         if let Some(EventTime { field, max_future: Some(max_future), .. }) = &self.time {
             let latest = clock().plus(*max_future);
             let ahead = (0..).zip(&decoded.times).filter(|&(_, &time)| time > latest).map(|(row, time)| {
@@ -42,7 +45,7 @@ impl Job {
         let Some(bad) = decoded.bad.into_iter().next() else { return Ok(decoded.table.rows()) };
         let offset = decoded.offsets[bad.row as usize] as usize;
         Err(Error::BadRecord(Box::new(BadRecord {
-            place: Some((chunk.split_name.to_string(), chunk.line_at(offset, None))),
+            place: Some(Place::Line { file: chunk.split_name.to_string(), line: chunk.line_at(offset, None) }),
             operator: None,
             field: bad.field,
             cause: bad.cause,

@@ -4,9 +4,10 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use weir_connectors::ReadOptions;
+use weir_connectors::{FormatName, ReadOptions};
 use weir_records::{Decoder, Projection, TimeParser};
 
+use super::kafka::{End, url_in, without_secrets};
 use super::wiring::Wiring;
 use super::{EventTime, Input, Origin, Stream, listed, split_named};
 use crate::{Error, JobFile, Overrides, Result};
@@ -57,19 +58,35 @@ impl Planner {
             let table = file.job.inputs.get(name.as_str()).cloned().unwrap_or_default();
             let invalid = |problem: &str| Err(file.error(place.clone(), format!("input `{name}` {problem}")));
             let is_main = main_inputs.contains(&position);
-            let path = given_path.or_else(|| table.path.as_deref().map(|path| file.resolve(path)));
-            let origin = match (&flags.hosting, path) {
+            let format = flags.format.filter(|_| is_main).or(table.format);
+            let is_flag = given_path.is_some();
+            let path = match file.locate(table.path.as_deref(), table.kafka.as_ref()) {
+                Ok(own) => given_path.or(own),
+                Err(problem) => return invalid(problem),
+            };
+            let mut is_endless = table.follow;
+            let origin = match (&flags.hosting, path.as_deref()) {
                 _ if flags.is_rehearsal => Origin::Script,
+                (_, Some(path)) if let Some(url) = url_in(path) => {
+                    if format == Some(FormatName::Csv) {
+                        return invalid("is a topic, whose messages must be JSON");
+                    }
+                    let (reading, ends) = End { file, flags, url, is_flag, table: table.kafka.as_ref() }
+                        .reading(name)
+                        .map_err(|problem| file.error(place.clone(), format!("input `{name}`: {problem}")))?;
+                    is_endless |= !ends;
+                    Origin::Topic(reading)
+                }
                 _ if flags.supplied.contains(name) => Origin::Posted,
                 (Some(hosting), _) => match hosting.files.get(name) {
                     Some(path) => hosting.tenant_files.check(path).map(|()| Origin::Files(path.clone()))?,
                     None => Origin::Posted,
                 },
-                (None, Some(path)) => origin_of(path),
+                (None, Some(path)) => origin_of(path.to_owned()),
                 _ if main_inputs == [position] && !std::io::stdin().is_terminal() => Origin::StandardInput,
                 _ => return invalid(&format!("needs a `path` in the job file, or --input {name}=PATH")),
             };
-            let follow = (flags.follow || table.follow || flags.hosting.is_some()) && !flags.is_rehearsal;
+            let follow = (flags.follow || is_endless || flags.hosting.is_some()) && !flags.is_rehearsal;
             let bound = flags.disorder.filter(|_| is_main).map(crate::file::Span).or(table.disorder.map(|span| span.0));
             let bound = bound.filter(|_| !flags.is_rehearsal);
             let times = TimeParser {
@@ -96,7 +113,7 @@ impl Planner {
                 }
             };
             let options = ReadOptions {
-                format: flags.format.filter(|_| is_main).or(table.format),
+                format,
                 // About a batch for each task, at a usual size of record.
                 chunk_bytes: (batch_rows.saturating_mul(64 * parallelism)).clamp(512, 4 << 20),
                 interleave: flags.interleave || table.interleave,
@@ -140,10 +157,11 @@ fn given_paths(flags: &Overrides, names: &[&str], main_inputs: &[usize]) -> Resu
     let mut paths = vec![None; names.len()];
     for argument in &flags.inputs {
         let inputs = || listed(names.iter().copied());
-        let invalid = |problem: String| Err(Error::Invalid(format!("--input {argument}: {problem}")));
+        let invalid =
+            |problem: String| Err(Error::Invalid(format!("--input {}: {problem}", without_secrets(argument))));
         let (input, path) = match (split_named(argument, names), main_inputs) {
             ((Some(input), path), _) => (input, path),
-            ((None, path), _) if path.contains('=') && !Path::new(path).exists() => {
+            ((None, path), _) if path.contains('=') && url_in(path.as_ref()).is_none() && !Path::new(path).exists() => {
                 return invalid(format!("there is no such file, and no input of that name; the job has {}", inputs()));
             }
             ((None, path), &[only]) => (only, path),

@@ -4,6 +4,7 @@ mod checkpoints;
 mod components;
 mod decoding;
 mod inputs;
+mod kafka;
 mod operators;
 mod outputs;
 mod wiring;
@@ -14,6 +15,8 @@ use std::sync::Arc;
 
 pub(crate) use checkpoints::Checkpoints;
 pub use components::Components;
+pub(crate) use kafka::{Writing, url_in};
+use weir_connectors::kafka::Reading;
 use weir_connectors::{Position, ReadOptions};
 use weir_operator::Blueprint;
 use weir_records::{Decoder, Field, Scalar, Zone};
@@ -57,6 +60,7 @@ pub(crate) enum Origin {
     Pipe(PathBuf),
     /// A file or a folder.
     Files(PathBuf),
+    Topic(Reading),
     /// A server's log of the records that have been posted to it, or another program's stream.
     Posted,
     /// A rehearsal's.
@@ -67,18 +71,23 @@ impl Origin {
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::Pipe(path) | Self::Files(path) => Some(path),
-            Self::StandardInput | Self::Posted | Self::Script => None,
+            Self::StandardInput | Self::Topic(_) | Self::Posted | Self::Script => None,
         }
     }
 
+    pub fn reading(&self) -> Option<&Reading> {
+        if let Self::Topic(reading) = self { Some(reading) } else { None }
+    }
+
     pub fn is_replayable(&self) -> bool {
-        matches!(self, Self::Files(_) | Self::Posted)
+        matches!(self, Self::Files(_) | Self::Topic(_) | Self::Posted)
     }
 
     /// Whether the input can go on from a saved position. One that can be read only once has no use for any.
     pub fn fits(&self, position: &Position) -> bool {
         match self {
             Self::Files(_) => matches!(position, Position::File(_)),
+            Self::Topic(reading) => position.as_partition().is_some_and(|saved| saved.topic == reading.topic.name()),
             Self::Posted => matches!(position, Position::Log { .. }),
             Self::StandardInput | Self::Pipe(_) | Self::Script => true,
         }
@@ -131,8 +140,15 @@ pub(crate) struct Edge {
 pub(crate) struct Output {
     pub name: String,
     pub from: Stream,
-    /// None for standard output.
+    /// At most one of these is set. With neither, it goes to standard output.
     pub folder: Option<PathBuf>,
+    pub topic: Option<Writing>,
+}
+
+impl Output {
+    pub fn is_stdout(&self) -> bool {
+        self.folder.is_none() && self.topic.is_none()
+    }
 }
 
 impl Job {
@@ -166,7 +182,8 @@ impl Job {
         };
 
         let first_folder = outputs.iter().find_map(|output| output.folder.as_deref()).or(dead_letters.as_deref());
-        let checkpoints = checkpoints::plan(file, &flags, first_folder)?;
+        let writes_to_kafka = outputs.iter().any(|output| output.topic.is_some());
+        let checkpoints = checkpoints::plan(file, &flags, first_folder, writes_to_kafka)?;
         let unused_checkpoints = Some(file.resolve(".weir".as_ref()))
             .filter(|folder| checkpoints.is_none() && !flags.is_rehearsal && folder.exists());
         let (backend, state_memory) = (
@@ -186,6 +203,7 @@ impl Job {
             state_memory,
             flags,
         };
+        outputs::check_topics(&job)?;
         if job.flags.hosting.is_none() {
             outputs::check_folders(&job)?;
         }
@@ -199,7 +217,7 @@ impl Job {
 
     /// Whether any output goes to standard output.
     pub fn writes_to_stdout(&self) -> bool {
-        self.outputs.iter().any(|output| output.folder.is_none())
+        self.outputs.iter().any(Output::is_stdout)
     }
 
     /// The inputs' names.

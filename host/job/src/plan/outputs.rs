@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::kafka::{End, url_in, without_secrets};
 use super::{Job, Output, Stage, Stream, listed, split_named};
 use crate::file::LatePolicy;
 use crate::{Error, Hosting, JobFile, Overrides, Result};
@@ -42,12 +43,15 @@ pub(super) fn plan(file: &JobFile, flags: &Overrides, stages: &[Stage]) -> Resul
         let unknown = || {
             file.error(name.span(), format!("there is no such output; the job has {}", listed(names.iter().copied())))
         };
-        paths[position.ok_or_else(unknown)?] = Some(file.resolve(table.path.as_deref().unwrap_or("-".as_ref())));
+        let path = file.locate(table.path.as_deref(), table.kafka.as_ref());
+        let path = path.map_err(|problem| file.error(name.span(), format!("output `{}` {problem}", name.as_ref())))?;
+        paths[position.ok_or_else(unknown)?] = Some(path.unwrap_or_else(|| "-".into()));
     }
     // A folder for all outputs goes first, so that a named one overrides it in any order.
     let mut arguments: Vec<_> = flags.outputs.iter().map(|argument| split_named(argument, &names)).collect();
     arguments.sort_by_key(|argument| argument.0.is_some());
     let invalid = |folder, problem| {
+        let folder = without_secrets(folder);
         Err(Error::Invalid(format!("--output {folder}: {problem}; the job has {}", listed(names.iter().copied()))))
     };
     for (position, &(output, folder)) in arguments.iter().enumerate() {
@@ -60,7 +64,9 @@ pub(super) fn plan(file: &JobFile, flags: &Overrides, stages: &[Stage]) -> Resul
                     "there is no output of that name (for a folder with `=` in its name, write ./ first)",
                 );
             }
-            None if position > 0 => return invalid(folder, "say which output this is, as NAME=DIR"),
+            None if position > 0 || !is_one && url_in(folder.as_ref()).is_some() => {
+                return invalid(folder, "say which output this is, as NAME=DIR");
+            }
             None => {
                 for (path, name) in paths.iter_mut().zip(&names).filter_map(|(path, name)| Some((path.as_mut()?, name)))
                 {
@@ -69,15 +75,50 @@ pub(super) fn plan(file: &JobFile, flags: &Overrides, stages: &[Stage]) -> Resul
             }
         }
     }
-    let output = |((path, name), stream): ((Option<PathBuf>, &&str), &(_, _, Stream))| {
-        let folder = match (path?, &flags.hosting) {
-            _ if flags.is_rehearsal => None,
-            (_, Some(hosting)) => Some(Hosting::output_folder(&hosting.folder, name)),
-            (path, None) => Some(path).filter(|path| path != Path::new("-")),
-        };
-        Some(Output { name: (*name).to_owned(), from: stream.2, folder })
+    let written = paths.into_iter().zip(names.iter().zip(&streams));
+    written.filter_map(|(path, (name, stream))| Some(output(file, flags, stages, (name, stream.2), path?))).collect()
+}
+
+fn output(
+    file: &JobFile,
+    flags: &Overrides,
+    stages: &[Stage],
+    (name, from): (&str, Stream),
+    path: PathBuf,
+) -> Result<Output> {
+    let (folder, topic) = match (url_in(&path), &flags.hosting) {
+        _ if flags.is_rehearsal => (None, None),
+        (Some(url), _) => {
+            let (fields, key) = match from {
+                Stream::Output { stage, output } => {
+                    let keyed = stages[stage].edges.iter().find(|edge| !edge.is_broadcast);
+                    let fields = &stages[stage].blueprint.descriptor().outputs[output].fields;
+                    (&fields[..], keyed.map_or(&[][..], |edge| &edge.key_fields))
+                }
+                Stream::Input(_) | Stream::Late(_) => Default::default(),
+            };
+            let own = file.job.outputs.get_key_value(name);
+            let is_flag = flags.outputs.iter().any(|argument| argument.ends_with(url));
+            let end = End { file, flags, url, is_flag, table: own.and_then(|(_, table)| table.kafka.as_ref()) };
+            let place = own.map_or(0..0, |(name, _)| name.span());
+            let invalid = |problem| file.error(place, format!("output `{name}`: {problem}"));
+            (None, Some(end.writing(fields, key).map_err(invalid)?))
+        }
+        (None, Some(hosting)) => (Some(Hosting::output_folder(&hosting.folder, name)), None),
+        (None, None) => (Some(path).filter(|path| path != Path::new("-")), None),
     };
-    Ok(paths.into_iter().zip(&names).zip(&streams).filter_map(output).collect())
+    Ok(Output { name: name.to_owned(), from, folder, topic })
+}
+
+/// Refuses a job that would read the messages that it writes.
+pub(super) fn check_topics(job: &Job) -> Result<()> {
+    for (input, reading) in job.inputs.iter().filter_map(|input| Some((&input.name, input.origin.reading()?))) {
+        if job.outputs.iter().flat_map(|output| &output.topic).any(|writing| writing.topic.is_same(&reading.topic)) {
+            let topic = &reading.topic;
+            return Err(Error::Invalid(format!("{topic} is input `{input}`, so the job would read what it writes")));
+        }
+    }
+    Ok(())
 }
 
 /// Refuses a job that would mix two outputs, or read what it writes.

@@ -3,6 +3,7 @@
 mod folders;
 mod sources;
 mod state;
+mod topics;
 mod workspace;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ pub(crate) use folders::Folders;
 pub(crate) use sources::open as open_sources;
 pub(crate) use state::SplitState;
 pub use state::{JobState, Totals};
+pub(crate) use topics::{PendingOutput, Topics};
 use weir_checkpoint::{CheckpointWriter, History, Manifest, Storage};
 use weir_connectors::Source;
 use weir_state::{Backend, SavedTask};
@@ -30,6 +32,8 @@ pub(crate) struct Start {
     pub sources: Vec<Box<dyn Source>>,
     /// The snapshots of each operator that has any, in local folders.
     pub snapshots: BTreeMap<String, Vec<SavedTask>>,
+    /// What the checkpoint may not have published to Kafka.
+    pub pending: PendingOutput,
     /// The saved parts that the job no longer fits.
     pub dropped: Vec<String>,
     /// The checkpoint or the savepoint, and whether it is a savepoint.
@@ -40,8 +44,15 @@ impl Start {
     /// What a job with no checkpoint starts from: a savepoint, or nothing.
     pub async fn anew(job: &Job, environment: &Environment, scratch: &Path) -> Result<Self> {
         let Some(location) = &job.flags.from_savepoint else {
-            let (state, (snapshots, dropped, from)) = (JobState::of(job), Default::default());
-            return Ok(Self { sources: sources::open(job, environment, &state)?, state, snapshots, dropped, from });
+            let (state, (snapshots, pending, dropped, from)) = (JobState::of(job), Default::default());
+            return Ok(Self {
+                sources: sources::open(job, environment, &state)?,
+                state,
+                snapshots,
+                pending,
+                dropped,
+                from,
+            });
         };
         let storage = Storage::open_existing(location)?;
         let savepoint: Manifest<JobState> = weir_checkpoint::read_savepoint(&storage).await?;
@@ -66,10 +77,18 @@ impl Start {
                     .insert(stage.id.clone(), storage.fetch(tasks, &scratch.join(&stage.id), !is_savepoint).await?);
             }
         }
+        let mut pending = PendingOutput::new();
+        for (number, (output, objects)) in from.attachments.iter().enumerate() {
+            if state.topics.contains_key(output) && !dropped.contains(output) {
+                let directory = scratch.join(format!("pending.{number}"));
+                pending.insert(output.clone(), storage.fetch_attachment(objects, &directory).await?);
+            }
+        }
         Ok(Self {
             sources: sources::open(job, environment, &state)?,
             state,
             snapshots,
+            pending,
             dropped,
             from: Some((from.clone(), is_savepoint)),
         })
@@ -112,7 +131,8 @@ pub(crate) async fn resume(
     let newest = candidates.iter().flatten().next();
     let committed = if flags.fresh { 0 } else { folders.check(history.run.as_deref(), newest, location)? };
     // Going back is safe only if the input can be read again, and no row since has been seen.
-    let is_replayable = job.inputs.iter().all(|input| input.origin.is_replayable()) && !job.writes_to_stdout();
+    let is_replayable = job.inputs.iter().all(|input| input.origin.is_replayable())
+        && job.outputs.iter().all(|output| output.folder.is_some());
     let keep = job.checkpoints.as_ref().map_or(1, |settings| settings.keep);
     let claim = || CheckpointWriter::claim(storage.clone(), &history, keep);
 
@@ -186,6 +206,13 @@ pub async fn take_savepoint(source: &Storage, checkpoint: Option<u64>, target: &
     let missing = || Error::Refused(format!("{} has no checkpoint", source.location()));
     let manifest = history.checkpoints.into_iter().nth(position).ok_or_else(missing)??;
     // A job that starts from the savepoint will not write these rows again, so they must not stay hidden.
+    if let Some(output) = manifest.attachments.keys().next().filter(|_| position == 0) {
+        return Err(Error::Refused(format!(
+            "checkpoint {} may have rows of output `{output}` that Kafka lacks\n  help: run the job again, and stop it \
+             with Ctrl-C",
+            manifest.id
+        )));
+    }
     for (name, saved) in &manifest.job.outputs {
         folders::commit_in_place(name, saved, &manifest)?;
     }
@@ -214,6 +241,7 @@ async fn export(
     backend: &Backend,
 ) -> Result<Manifest<JobState>> {
     checkpoint.job.outputs.clear();
+    checkpoint.job.topics.clear();
     let workspace = Workspace::create(work_folder, Some(source))?;
     Ok(weir_checkpoint::write_savepoint(source, checkpoint, &Storage::open(target)?, &workspace.path(), backend)
         .await?)

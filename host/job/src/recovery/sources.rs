@@ -2,6 +2,7 @@
 
 use std::fs::File;
 
+use weir_connectors::kafka::TopicSource;
 use weir_connectors::{FileSource, FormatName, Position, ReadOptions, Source, StreamSource};
 
 use crate::plan::{Input, Origin};
@@ -21,12 +22,12 @@ fn open_one(input: &Input, environment: &Environment, state: &JobState) -> Resul
             Box::new(StreamSource::new(&path.display().to_string(), || File::open(path), &options))
         }
         Origin::Files(path) => {
-            let in_file = |position| match position {
-                Position::File(position) => position,
-                Position::Log { .. } => unreachable!("the saved state fits the job"),
-            };
-            let positions: Vec<_> = state.positions(&input.name).cloned().map(in_file).collect();
+            let positions: Vec<_> = state.positions(&input.name).filter_map(Position::as_file).cloned().collect();
             Box::new(FileSource::open(path, input.options.clone(), &positions)?)
+        }
+        Origin::Topic(reading) => {
+            let positions = state.positions(&input.name).filter_map(Position::as_partition).cloned().collect();
+            Box::new(TopicSource::open(reading, &input.options, positions, environment.alert())?)
         }
         Origin::Posted | Origin::Script => {
             let supply = environment.supply.as_ref().expect("whoever asks for such inputs supplies them");

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use weir_checkpoint::{Manifest, StoredTask};
+use weir_connectors::kafka::Delivery;
 use weir_connectors::{PendingFile, Position};
 use weir_records::Timestamp;
 use weir_state::StateSpec;
 
 use super::folders;
-use crate::plan::Stage;
+use crate::plan::{Output, Stage, Writing};
 use crate::{Error, Job, Result};
 
 /// What a checkpoint records of a job besides its operators' state.
@@ -20,6 +21,9 @@ pub struct JobState {
     pub(crate) operators: BTreeMap<String, OperatorState>,
     /// The outputs that go to folders, the dead letters among them.
     pub(crate) outputs: BTreeMap<String, OutputState>,
+    /// The outputs that go to Kafka.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) topics: BTreeMap<String, TopicState>,
     /// Whether the input has drained, and nothing has been read since.
     pub(crate) has_drained: bool,
     /// Whether a drain has fired a timer or a window, so that more input would give a second, partial result.
@@ -79,6 +83,15 @@ pub(crate) struct OutputState {
     pub pending: Vec<PendingFile>,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct TopicState {
+    topic: String,
+    /// None for at least once.
+    progress_topic: Option<String>,
+    /// The last checkpoint before this one that has published anything, or 0.
+    pub published: u64,
+}
+
 impl JobState {
     /// Whether a drain has closed the job's timers and windows, so that it takes no more input.
     pub fn is_sealed(&self) -> bool {
@@ -111,10 +124,19 @@ impl JobState {
             |path: &Path| std::path::absolute(path).as_deref().unwrap_or(path).to_string_lossy().into_owned();
         let output =
             |(name, path): (&str, &Path)| (name.to_owned(), OutputState { path: absolute(path), pending: Vec::new() });
+        let topic = |output: &Output| {
+            let Writing { topic, delivery, .. } = output.topic.as_ref()?;
+            let progress_topic = match delivery {
+                Delivery::ExactlyOnce { progress_topic } => Some(progress_topic.name().to_owned()),
+                Delivery::AtLeastOnce => None,
+            };
+            Some((output.name.clone(), TopicState { topic: topic.name().to_owned(), progress_topic, published: 0 }))
+        };
         Self {
             inputs: job.inputs.iter().map(input).collect(),
             operators: job.stages.iter().map(|stage| (stage.id.clone(), OperatorState::of(stage))).collect(),
             outputs: folders::of(job).map(output).collect(),
+            topics: job.outputs.iter().filter_map(topic).collect(),
             has_drained: false,
             is_sealed: false,
             savepoint: None,
@@ -140,7 +162,8 @@ impl JobState {
             let fits = |split: &SplitState| origin.is_none_or(|origin| origin.fits(&split.position));
             match state.inputs.get_mut(name) {
                 Some(_) if !saved.splits.iter().all(fits) => {
-                    misfits.push((name.clone(), format!("input `{name}` was read from another kind of source")));
+                    misfits
+                        .push((name.clone(), format!("input `{name}` was read from another topic or kind of source")));
                 }
                 None if saved.splits.is_empty() => {}
                 None => misfits.push((name.clone(), format!("it has no input `{name}`, which has been read from"))),
@@ -152,6 +175,14 @@ impl JobState {
                     return refuse(&format!("the event time of input `{name}` was {was}, and is now {is}"), "");
                 }
             }
+        }
+        for (name, TopicState { topic, progress_topic, .. }) in &from.job.topics {
+            let problem = match state.topics.get(name).filter(|now| now.topic == *topic) {
+                Some(now) if now.progress_topic == *progress_topic || !from.attachments.contains_key(name) => continue,
+                Some(_) => "may have rows pending, which need the same `delivery` and `progress-topic`",
+                None => "no longer goes there",
+            };
+            misfits.push((name.clone(), format!("output `{name}` went to topic `{topic}`, and {problem}")));
         }
         for (id, tasks) in from.operators.iter().filter(|(_, tasks)| holds(tasks, |_| true)) {
             misfits.extend(match job.stages.iter().find(|stage| stage.id == *id).zip(from.job.operators.get(id)) {

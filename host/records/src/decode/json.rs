@@ -1,5 +1,7 @@
 //! Finds the wanted values in JSON lines.
 
+use std::ops::Range;
+
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
 use super::CR_ALONE;
@@ -60,15 +62,28 @@ pub(super) fn scan(tree: &PathTree, tokens: &mut Tokens<'_>) {
         let end = start + Format::JsonLines.record_length(&chunk[start..]);
         let line = without_line_ending(&chunk[start..end]);
         if !line.trim_ascii().is_empty() {
-            tokens.begin_row(start);
-            shape.begin_line();
-            let mut parser = LineParser { json: Jiter::new(line), start, tokens, shape: &mut shape };
-            match parser.record(tree) {
-                Ok(()) => shape.learn(chunk, start..end),
-                Err(error) => tokens.reject_row(explain(&error, line)),
-            }
+            parse_record(tree, tokens, &mut shape, start..start + line.len(), end);
         }
         start = end;
+    }
+}
+
+/// Adds a row for a record that does not have the shape, and may learn from it. Its line ending stops at `end`.
+pub(super) fn parse_record(
+    tree: &PathTree,
+    tokens: &mut Tokens<'_>,
+    shape: &mut Shape,
+    record: Range<usize>,
+    end: usize,
+) {
+    let (chunk, start) = (tokens.chunk, record.start);
+    let text = &chunk[record];
+    tokens.begin_row(start);
+    shape.begin_line();
+    let mut parser = LineParser { json: Jiter::new(text), start, tokens, shape };
+    match parser.record(tree) {
+        Ok(()) => shape.learn(chunk, start..end),
+        Err(error) => tokens.reject_row(explain(&error, text)),
     }
 }
 

@@ -1,4 +1,4 @@
-//! JSON lines and CSV into typed columns.
+//! JSON lines, CSV and messages into typed columns.
 //!
 //! Decoding has two passes. A scanner for the format finds each wanted value and notes it as a token. Then each
 //! column converts its tokens in a loop of its own, the same for every format.
@@ -6,6 +6,7 @@
 mod convert;
 mod csv;
 mod json;
+mod messages;
 mod shape;
 mod tokens;
 
@@ -13,9 +14,11 @@ use std::fmt;
 
 use json::PathTree;
 pub(crate) use json::is_json;
+use messages::EnvelopeField;
+pub use messages::{Message, Messages};
 use tokens::Tokens;
 
-use crate::{Column, Field, Format, Scalar, Table, TimeParser, Timestamp};
+use crate::{Column, Field, Format, Scalar, Table, TimeFormat, TimeParser, Timestamp};
 
 const CR_ALONE: &str = "lines end in CR alone; save it with LF or CRLF line endings";
 
@@ -143,12 +146,25 @@ impl Decoder {
             Format::JsonLines => json::scan(&self.tree, &mut tokens),
             Format::Csv(header) => csv::scan(format, header, &csv::locate(header, &self.projection)?, &mut tokens),
         }
-        tokens.finish(format);
+        tokens.finish(format, |_, start| Some(format.first_record(&chunk[start..]).len()));
+        Ok(self.convert(tokens, None))
+    }
 
-        let mut bad = std::mem::take(&mut tokens.malformed);
+    /// Decodes messages, of at most 64 MiB together, into a row each. The fields `@key`, `@time`, `@offset` and
+    /// `@tombstone` are those of the message itself.
+    pub fn decode_messages(&self, messages: &Messages) -> Decoded {
+        self.convert(messages.scan(&self.tree, &self.projection.paths), Some(messages))
+    }
+
+    fn convert(&self, mut tokens: Tokens<'_>, messages: Option<&Messages>) -> Decoded {
+        let (mut bad, millis) = (Vec::new(), TimeParser { format: TimeFormat::Epoch(1000), ..TimeParser::default() });
         let mut convert = |wanted: &Wanted| -> Column {
-            let path = &self.projection.paths[wanted.path];
-            convert::column(&tokens, *wanted, &self.times, |row, cause| {
+            let (path, mut times) = (&self.projection.paths[wanted.path], &self.times);
+            if let Some((messages, field)) = messages.zip(EnvelopeField::named(path)) {
+                messages.fill(&mut tokens, wanted.path, field, wanted.scalar);
+                times = &millis;
+            }
+            convert::column(&tokens, *wanted, times, |row, cause| {
                 bad.push(BadRecord { row, field: Some(path.clone()), cause });
             })
         };
@@ -159,8 +175,10 @@ impl Decoder {
             .as_ref()
             .map(convert)
             .map_or_else(Vec::new, |times| (0..times.rows()).map(|row| Timestamp(times.int(row))).collect());
+        // What is wrong with a record as a whole explains more than what is wrong with a field, so it goes first.
+        bad.splice(..0, tokens.malformed);
         bad.sort_by_key(|record| record.row);
         bad.dedup_by_key(|record| record.row);
-        Ok(Decoded { table: Table::new(tokens.offsets.len(), columns), times, offsets: tokens.offsets, bad })
+        Decoded { table: Table::new(tokens.offsets.len(), columns), times, offsets: tokens.offsets, bad }
     }
 }

@@ -103,6 +103,11 @@ impl<'a> Tokens<'a> {
         self.tokens[self.row_start + path] = token;
     }
 
+    /// Sets a token of any row.
+    pub fn set_in(&mut self, row: usize, path: usize, token: Token) {
+        self.tokens[row * self.paths + path] = token;
+    }
+
     /// A token for text that is not in the chunk as it is.
     pub fn keep_unescaped(&mut self, kind: Kind, text: &[u8]) -> Token {
         let start = self.unescaped.len();
@@ -115,8 +120,9 @@ impl<'a> Tokens<'a> {
         self.reject(self.offsets.len() - 1, cause);
     }
 
-    /// Does what is the same for every format: checks the encoding, and fills in the payload.
-    pub fn finish(&mut self, format: &Format) {
+    /// Does what is the same for every format: checks the encoding, and fills in the payload. `length_of` gives the
+    /// length of the record that a row has, if it has one, from the row and where it starts.
+    pub fn finish(&mut self, format: &Format, length_of: impl Fn(usize, usize) -> Option<usize>) {
         let chunk = self.chunk;
         let is_utf8 = simdutf8::basic::from_utf8(chunk).is_ok();
         if is_utf8 && self.payload_path.is_none() {
@@ -125,7 +131,7 @@ impl<'a> Tokens<'a> {
         let syntax_errors = std::mem::take(&mut self.malformed);
         for row in 0..self.offsets.len() {
             let start = self.offsets[row] as usize;
-            let record = format.first_record(&chunk[start..]);
+            let Some(record) = length_of(row, start).map(|length| &chunk[start..][..length]) else { continue };
             if !is_utf8 && let Err(error) = str::from_utf8(record) {
                 let byte = error.valid_up_to();
                 self.reject(row, format!("byte {} (0x{:02x}) is not UTF-8; save it as UTF-8", byte + 1, record[byte]));
@@ -158,7 +164,8 @@ impl<'a> Tokens<'a> {
         &buffer[span]
     }
 
-    fn reject(&mut self, row: usize, cause: String) {
+    /// Reports a row as malformed.
+    pub fn reject(&mut self, row: usize, cause: String) {
         self.tokens[row * self.paths..][..self.paths].fill(Token::new(Kind::Unreadable, 0..0));
         self.malformed.push(BadRecord { row: row as u32, field: None, cause });
     }

@@ -1,0 +1,96 @@
+//! Hands messages to librdkafka, and waits for it.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _};
+
+use super::frames::Frame;
+use crate::kafka::link::{Link, Try};
+
+/// How long the queue may stand still before the user is told.
+const STALL: Duration = Duration::from_secs(3);
+const NAP: Duration = Duration::from_millis(1);
+
+pub(super) struct Producer {
+    pub link: Link,
+    pub client: BaseProducer<Link>,
+}
+
+impl Producer {
+    pub fn new(link: &Link, own_settings: &[(&str, &str)]) -> crate::Result<Self> {
+        let settings = [
+            ("enable.idempotence", "true"),
+            // As Java's producer does, so that a key has the same partition whoever writes it.
+            ("partitioner", "murmur2_random"),
+            ("delivery.report.only.error", "true"),
+            ("queue.buffering.max.kbytes", "65536"),
+            // It is for the topic to say what is too large.
+            ("message.max.bytes", "67108864"),
+        ];
+        Ok(Self { client: link.client(&[&settings, own_settings].concat())?, link: link.clone() })
+    }
+
+    pub fn send_frames(&self, mut frames: &[u8]) -> Try<()> {
+        let topic = self.link.topic().name();
+        while let Some(Frame { key, value, time }) = Frame::split_off(&mut frames) {
+            self.send(BaseRecord { key, payload: value, timestamp: Some(time), ..record(topic) })?;
+        }
+        self.serve()
+    }
+
+    pub fn send(&self, mut record: BaseRecord<'_, [u8], [u8]>) -> Try<()> {
+        loop {
+            match self.client.send(record) {
+                Ok(()) => return Ok(()),
+                Err((error, refused)) if error.rdkafka_error_code() == Some(Code::QueueFull) => {
+                    self.drain_to(self.client.in_flight_count() / 2)?;
+                    record = refused;
+                }
+                // An earlier message is the cause if there has been one, and tells more.
+                Err((error, _)) => return self.flush().and(Err(self.link.fault(error))),
+            }
+        }
+    }
+
+    /// Waits until the brokers have every message.
+    pub fn flush(&self) -> Try<()> {
+        self.drain_to(0)
+    }
+
+    fn drain_to(&self, most: i32) -> Try<()> {
+        let (mut fewest, mut warn_at, mut has_warned) = (i32::MAX, Instant::now(), false);
+        loop {
+            self.serve()?;
+            let waiting = self.client.in_flight_count();
+            if waiting <= most {
+                if has_warned {
+                    self.link.all_clear();
+                }
+                return Ok(());
+            }
+            if waiting < fewest {
+                (fewest, warn_at) = (waiting, Instant::now() + STALL);
+            } else if Instant::now() >= warn_at {
+                self.link.warn("the brokers take no messages");
+                (warn_at, has_warned) = (Instant::now() + STALL, true);
+            }
+            thread::sleep(if has_warned { 20 * NAP } else { NAP });
+        }
+    }
+
+    /// Takes an event from the client, and fails if anything has gone wrong.
+    pub fn serve(&self) -> Try<()> {
+        self.client.poll(Duration::ZERO);
+        if self.link.is_abandoned() {
+            return Err(self.link.stopped().into());
+        }
+        self.link.check_login()?;
+        self.link.check_deliveries()
+    }
+}
+
+pub(super) fn record(topic: &str) -> BaseRecord<'_, [u8], [u8]> {
+    BaseRecord::to(topic)
+}

@@ -1,0 +1,92 @@
+//! One task's way into one output.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use weir_connectors::kafka::TopicWriter;
+use weir_connectors::{SealedFile, Writer};
+use weir_records::{Field, JsonEncoder, Scalar, Table};
+
+use super::Shared;
+use crate::Result;
+use crate::plan::{Output, Stream};
+
+pub(super) struct Sink {
+    pub name: String,
+    pub from: Stream,
+    shared: Arc<Shared>,
+    encoder: JsonEncoder,
+    target: Target,
+    buffer: Vec<u8>,
+}
+
+enum Target {
+    Lines(Writer),
+    Messages(TopicWriter),
+}
+
+impl Sink {
+    /// The sink for an output, if that is one of this stage's.
+    pub fn new(shared: &Arc<Shared>, output: &Output, stage: usize, task: usize) -> Option<Self> {
+        let fields = match output.from {
+            Stream::Output { stage: owner, .. } if owner == stage => shared.job.fields_of(output.from),
+            Stream::Late(owner) if owner == stage => &[Field::required("", Scalar::Json)],
+            _ => return None,
+        };
+        let (name, mut encoder) = (output.name.clone(), JsonEncoder::new(fields));
+        let target = if let Some(writer) = shared.topics.writer(output, task) {
+            Target::Messages(writer)
+        } else if let Some(writer) = shared.folders.writer(&name, task) {
+            Target::Lines(writer)
+        } else if let Some(capture) = shared.environment.capture.clone() {
+            let name = name.clone();
+            Target::Lines(Writer::calling(move |lines| capture(&name, lines)))
+        } else {
+            if shared.job.outputs.iter().filter(|output| output.is_stdout()).count() > 1 {
+                encoder = JsonEncoder::labelled(fields, &name);
+            }
+            Target::Lines(shared.environment.stdout.writer())
+        };
+        Some(Self { name, from: output.from, shared: Arc::clone(shared), encoder, target, buffer: Vec::new() })
+    }
+
+    pub async fn write_rows(&mut self, table: &Table) -> Result<()> {
+        match &self.target {
+            Target::Lines(_) => self.encoder.encode(table, &mut self.buffer),
+            Target::Messages(writer) => writer.encode(&self.encoder, table, &mut self.buffer),
+        }
+        self.write_buffer().await
+    }
+
+    /// Writes rows that are JSON already.
+    pub async fn write_payloads(&mut self, payloads: impl Iterator<Item = Cow<'_, [u8]>>) -> Result<()> {
+        for json in payloads {
+            match &self.target {
+                Target::Lines(_) => self.encoder.encode_payload(&json, &mut self.buffer),
+                Target::Messages(writer) => writer.encode_value(&json, &mut self.buffer),
+            }
+        }
+        self.write_buffer().await
+    }
+
+    /// Ends the file that holds all that was written since the last checkpoint, if there is one.
+    pub fn seal(&mut self, checkpoint: u64) -> Option<SealedFile> {
+        match &mut self.target {
+            Target::Lines(writer) => writer.seal(checkpoint),
+            Target::Messages(writer) => writer.seal(checkpoint),
+        }
+    }
+
+    async fn write_buffer(&mut self) -> Result<()> {
+        if !matches!(&self.target, Target::Messages(writer) if !writer.uses_disk()) {
+            self.shared.spend_disk(self.buffer.len())?;
+        }
+        match &mut self.target {
+            Target::Lines(writer) => writer.write(&self.buffer).await?,
+            Target::Messages(writer) => writer.write(&self.buffer).await?,
+        }
+        self.buffer.clear();
+        self.buffer.shrink_to(4 << 20);
+        Ok(())
+    }
+}
