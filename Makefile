@@ -13,7 +13,7 @@ NEEDS := python:python3 typescript:npm go:go c:python3
 LANGUAGES := $(foreach pair,$(NEEDS),$(firstword $(subst :, ,$(pair))))
 AT_HAND := $(shell for pair in $(NEEDS); do command -v $${pair#*:} >/dev/null && echo $${pair%:*}; done)
 
-.PHONY: weir build test-guests demo test test-kafka lint bench bench-samples bench-state bench-languages bench-serve bench-kafka
+.PHONY: weir build test-guests demo test test-kafka lint bench bench-samples bench-state bench-accounting bench-languages bench-serve bench-kafka
 
 weir:
 	$(WITH) cargo build --locked --release
@@ -52,6 +52,9 @@ bench-samples: weir
 
 bench-state: test-guests
 	benches/large_state.py
+
+bench-accounting: weir
+	benches/accounting.py
 
 bench-languages: build
 	benches/languages.py

@@ -36,7 +36,7 @@ impl<J: DeserializeOwned> History<J> {
     /// Reads the manifests, and changes nothing.
     pub async fn read(storage: &Storage) -> Result<Self> {
         // Its files would pass for a crash's leftovers, and be deleted.
-        if storage.read(crate::savepoint::MANIFEST).await?.is_some() {
+        if crate::is_savepoint(storage).await? {
             let problem = "this is a savepoint, and takes no checkpoints; start from it with --from-savepoint".into();
             return Err(Error::Location { location: storage.location().to_owned(), problem });
         }

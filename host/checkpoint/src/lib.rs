@@ -17,6 +17,6 @@ pub use error::{Error, Result};
 pub use history::History;
 pub use manifest::{FORMAT_VERSION, Manifest, Size, StoredFile, StoredTask};
 pub use object_store;
-pub use savepoint::{read_savepoint, write_savepoint};
+pub use savepoint::{check_vacant, is_savepoint, read_savepoint, write_savepoint, write_snapshots};
 pub use storage::{FolderLock, Storage};
 pub use writer::CheckpointWriter;

@@ -54,7 +54,7 @@ pub struct StoredFile {
 }
 
 /// The size of a checkpoint, or of a part of it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Size {
     /// What this checkpoint wrote.
     pub delta_bytes: u64,

@@ -11,7 +11,7 @@ use object_store::aws::AmazonS3Builder;
 use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 use tokio::io::AsyncWriteExt;
 use weir_state::SavedTask;
 use xxhash_rust::xxh3::Xxh3;
@@ -154,9 +154,17 @@ impl Storage {
 
     /// The names in a folder of the storage.
     pub(crate) async fn list(&self, folder: &str) -> Result<Vec<String>> {
-        let listed =
-            self.retry(folder, || async { Ok(self.store.list_with_delimiter(Some(&folder.into())).await?) }).await?;
-        Ok(listed.objects.iter().filter_map(|object| object.location.filename().map(str::to_owned)).collect())
+        let listed = self.list_objects(folder).await?;
+        Ok(listed.iter().filter_map(|object| object.location.filename().map(str::to_owned)).collect())
+    }
+
+    /// The size of all the stored files of state, whether or not any checkpoint lists them.
+    pub async fn file_bytes(&self) -> Result<u64> {
+        Ok(self.list_objects(crate::writer::FILES).await?.iter().map(|object| object.size).sum())
+    }
+
+    async fn list_objects(&self, folder: &str) -> Result<Vec<ObjectMeta>> {
+        self.retry(folder, || async { Ok(self.store.list_with_delimiter(Some(&folder.into())).await?.objects) }).await
     }
 
     pub(crate) async fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {

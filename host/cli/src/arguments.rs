@@ -10,6 +10,8 @@ use weir_build::Language;
 use weir_connectors::FormatName;
 use weir_job::{BackendName, Overrides, parse_duration, parse_size};
 
+use crate::inspect::{StateCommand, Subject};
+
 /// Runs stateful stream operators, compiled to WebAssembly, with durable state.
 #[derive(Parser)]
 #[command(name = "weir", version)]
@@ -39,15 +41,13 @@ pub enum Command {
     },
     /// Play scenario files against a job's real components
     Test(TestArguments),
-    /// List a job's checkpoints, with their sizes by operator, task and state
-    Checkpoints {
-        /// The job's checkpoint folder, or s3://BUCKET/PREFIX
-        #[arg(value_name = "DIR|URL")]
-        location: String,
-        /// Print JSON lines
-        #[arg(long)]
-        json: bool,
-    },
+    /// Say why a job's state grows or why nothing fires, and what to do about it
+    Doctor(Subject),
+    /// Look into a job's state, export it, or make a savepoint from JSON lines
+    #[command(subcommand)]
+    State(StateCommand),
+    /// List a job's checkpoints, their sizes, and what holds their storage
+    Checkpoints(Subject),
     /// Write a stopped job's last checkpoint as a savepoint, which can be moved and which no job deletes
     Savepoint {
         /// The job's checkpoint folder, or s3://BUCKET/PREFIX

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod checkpoints;
+mod inspect;
 mod project;
 mod report;
 mod run;
@@ -36,7 +37,9 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Test(arguments) => return test::test(arguments).await,
         Command::New { folder, language } => project::create(&folder, language)?,
         Command::Build { folders } => folders.iter().try_for_each(|folder| project::build(folder))?,
-        Command::Checkpoints { location, json } => checkpoints::list(&location, json).await?,
+        Command::Checkpoints(subject) => inspect::checkpoints(subject).await?,
+        Command::State(command) => inspect::state(command).await?,
+        Command::Doctor(subject) => inspect::doctor(subject).await?,
         Command::Savepoint { checkpoints, target, checkpoint } => {
             checkpoints::save(&checkpoints, checkpoint, &target).await?
         }

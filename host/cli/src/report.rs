@@ -108,10 +108,10 @@ fn rate(per_second: f64) -> String {
     if per_second >= 1e6 { format!("{:.1} M/s", per_second / 1e6) } else { format!("{}/s", grouped(per_second as u64)) }
 }
 
-fn counted(count: u64, noun: &str) -> String {
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
-fn grouped(count: u64) -> String {
+pub fn grouped(count: u64) -> String {
     if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
 }

@@ -12,7 +12,8 @@ use weir_connectors::{Position, ReadOptions, SharedStream, Source};
 use weir_operator::{Clock, LogLine};
 use weir_records::Timestamp;
 
-use crate::{BadRecord, JobState, Result};
+use crate::accounts::Meters;
+use crate::{BadRecord, JobState, Readings, Result};
 
 type Capture = Arc<dyn Fn(&str, &[u8]) + Send + Sync>;
 type Supply = Arc<dyn Fn(&str, &ReadOptions, &[Position]) -> Result<Box<dyn Source>> + Send + Sync>;
@@ -146,11 +147,14 @@ pub struct Progress {
     pub(crate) checkpoints: AtomicU64,
     pub(crate) watermark: AtomicI64,
     troubles: Mutex<Vec<Weak<Trouble>>>,
+    meters: Mutex<Arc<Meters>>,
+    checkpoint: Mutex<Option<Arc<Manifest<JobState>>>>,
 }
 
 impl Default for Progress {
     fn default() -> Self {
         let [read, written, dead_letters, late, checkpoints] = Default::default();
+        let (troubles, meters, checkpoint) = Default::default();
         Self {
             read,
             written,
@@ -158,7 +162,9 @@ impl Default for Progress {
             late,
             checkpoints,
             watermark: Timestamp::MIN.0.into(),
-            troubles: Mutex::default(),
+            troubles,
+            meters,
+            checkpoint,
         }
     }
 }
@@ -168,6 +174,24 @@ impl Progress {
     pub fn troubles(&self) -> Vec<String> {
         let current = |trouble: &Weak<Trouble>| lock(&*trouble.upgrade()?).clone();
         lock(&self.troubles).iter().filter_map(current).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The counters of each input and task at this moment.
+    pub fn readings(&self) -> Readings {
+        lock(&self.meters).read()
+    }
+
+    /// The checkpoint that the job last took or resumed from.
+    pub fn last_checkpoint(&self) -> Option<Arc<Manifest<JobState>>> {
+        lock(&self.checkpoint).clone()
+    }
+
+    pub(crate) fn show_meters(&self, meters: Arc<Meters>) {
+        *lock(&self.meters) = meters;
+    }
+
+    pub(crate) fn show_checkpoint(&self, manifest: Arc<Manifest<JobState>>) {
+        *lock(&self.checkpoint) = Some(manifest);
     }
 
     /// The counts at this moment.

@@ -4,6 +4,7 @@
 //! [`Job::run`] restores it, runs it on the Tokio runtime that it is called on, and checkpoints it. Clocks, storage
 //! and streams come in through the [`Environment`], so tests can control time and inject faults.
 
+mod accounts;
 mod control;
 mod engine;
 mod environment;
@@ -16,12 +17,16 @@ mod rehearsal;
 mod run;
 mod upgrade;
 
+pub use accounts::{
+    Flow, HotKey, InputReading, Ledger, OperatorAccount, OperatorReading, OperatorSample, Readings, Sample, Skew,
+    SplitAccount, StateAccount, Traffic,
+};
 pub use control::{Control, Pinned, Requests};
 pub use environment::{Environment, Notice, Progress, Summary};
 pub use error::{BadRecord, Error, Result};
 pub use file::{BackendName, Document, JobFile, Overrides, parse_duration, parse_size};
 pub use hosting::{Connection, Hosting};
-pub use plan::{Components, Job, listed};
-pub use recovery::{DEAD_LETTERS, JobState, Totals, take_savepoint};
+pub use plan::{Components, Job, Node, NodeKind, listed};
+pub use recovery::{DEAD_LETTERS, JobState, Totals, Windows, Workspace, take_savepoint};
 pub use rehearsal::{Effects, Rehearsal, differences};
 pub use upgrade::StateSample;

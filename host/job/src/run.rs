@@ -74,10 +74,12 @@ impl Job {
         }
         self.announce(&start, &environment, started);
 
+        start.checkpoint().into_iter().for_each(|from| environment.progress.show_checkpoint(Arc::new(from.clone())));
+        let ledger = start.checkpoint().map(|from| from.job.ledger.clone()).unwrap_or_default();
         let settings = self.checkpoints.as_ref();
-        let checkpointer = writer
-            .zip(settings)
-            .map(|(writer, settings)| Checkpointer::new(writer, workspace.path(), settings, start.state.totals));
+        let checkpointer = writer.zip(settings).map(|(writer, settings)| {
+            Checkpointer::new(writer, workspace.path(), settings, start.state.totals, ledger)
+        });
         let prepared = Prepared { sources: start.sources, operators, state: start.state, checkpointer, topics };
         engine::run(self, environment, folders, prepared, requests).await
     }

@@ -116,6 +116,12 @@ impl Share {
         shared.table_bytes / shared.stores.load(Relaxed).max(shared.expected_stores.load(Relaxed))
     }
 
+    pub fn limit_bytes(&self) -> Option<u64> {
+        let Backend { shared, quotas, .. } = &self.backend;
+        let on_heap = Some(shared.table_bytes).filter(|&bytes| shared.blocks.is_none() && bytes < usize::MAX);
+        quotas.iter().map(|[bytes, _]| bytes.limit()).chain(on_heap.map(|bytes| bytes as u64)).min()
+    }
+
     /// Notes what this store takes. On the heap, it fails if all the stores together take too much.
     pub fn report(&mut self, bytes: usize) -> Result<()> {
         let shared = &self.backend.shared;

@@ -9,7 +9,7 @@ use std::ops::Range;
 use ecow::EcoBytes;
 use weir_records::Timestamp;
 
-use crate::{StateKind, packed};
+use crate::{StateKind, StateSpec, packed};
 
 /// The size past which a list or a map takes another page. It bounds what an edit copies and a lookup scans.
 pub(crate) const PAGE_BYTES: usize = 1024;
@@ -52,6 +52,11 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub const TIMERS: Self = Self { shape: StateKind::Map, stamped: false };
+
+    #[inline]
+    pub fn of(spec: &StateSpec) -> Self {
+        Self { shape: spec.kind.shape(), stamped: spec.ttl.is_some() }
+    }
 
     #[inline]
     pub fn header_length(self, cell: &[u8]) -> usize {

@@ -103,8 +103,8 @@ impl Store {
     }
 }
 
-/// The host stores whatever bytes a guest gives it, so they may be no value of their type.
-fn value_json(of: &ValueType, mut bytes: &[u8]) -> Option<String> {
+/// A stored value as JSON. The host stores whatever bytes a guest gives it, so they may be no value of their type.
+pub fn value_json(of: &ValueType, mut bytes: &[u8]) -> Option<String> {
     let fields = match of {
         ValueType::Scalar(scalar) => return Some(Column::of_value(*scalar, bytes)?.json(0)),
         ValueType::Row(fields) => fields,
@@ -124,7 +124,8 @@ fn value_json(of: &ValueType, mut bytes: &[u8]) -> Option<String> {
     bytes.is_empty().then(|| format!("{{{}}}", members.join(",")))
 }
 
-fn key_json(scalar: Scalar, key: &[u8]) -> Option<String> {
+/// The key of a map's entry as a JSON string, if its bytes are a key of that type.
+pub fn key_json(scalar: Scalar, key: &[u8]) -> Option<String> {
     let column = match scalar {
         Scalar::Int | Scalar::Timestamp => Column::of_value(scalar, &Timestamp::from_sortable(key)?.0.to_le_bytes()),
         _ => Column::of_value(scalar, key),

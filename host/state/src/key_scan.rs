@@ -3,7 +3,7 @@
 use crate::address::Address;
 use crate::spec::ColumnId;
 use crate::table::Column;
-use crate::{Result, Scope, StateId, Store};
+use crate::{Result, Scope, StateId, Store, TimeDomain};
 
 /// A position among the keys that held a state when the scan began.
 pub struct KeyScan(Position);
@@ -23,7 +23,7 @@ impl StoredKey {
         self.window.map_or(Scope::Key(&self.key), |window| Scope::Window(&self.key, window))
     }
 
-    fn of_row(row_key: &[u8]) -> Option<Self> {
+    pub(crate) fn of_row(row_key: &[u8]) -> Option<Self> {
         match Address::parse(row_key).scope()? {
             Scope::Key(key) => Some(Self { key: key.to_vec(), window: None }),
             Scope::Window(key, window) => Some(Self { key: key.to_vec(), window: Some(window) }),
@@ -42,7 +42,16 @@ enum Position {
 impl Store {
     /// Starts a scan, between transactions. Until it ends, change the state of no key that it has yet to give.
     pub fn scan_keys(&mut self, state: StateId) -> Result<KeyScan> {
-        let (column, horizons) = (ColumnId::from(state), self.horizons());
+        self.scan_column(state.into())
+    }
+
+    /// As [`Self::scan_keys`], for the keys that have timers.
+    pub fn scan_timer_keys(&mut self, domain: TimeDomain) -> Result<KeyScan> {
+        self.scan_column(domain.into())
+    }
+
+    fn scan_column(&mut self, column: ColumnId) -> Result<KeyScan> {
+        let horizons = self.horizons();
         match self.cells.disk.as_mut().filter(|disk| disk.has_evicted()) {
             Some(disk) => {
                 disk.write_back_and_wait(&mut self.cells.table, &horizons)?;
@@ -53,7 +62,7 @@ impl Store {
     }
 
     /// Up to `limit` keys that may hold a state. Unlike a scan, this never waits for the database to be written to.
-    pub(crate) fn some_keys(&self, state: StateId, limit: usize) -> Result<Vec<StoredKey>> {
+    pub fn some_keys(&self, state: StateId, limit: usize) -> Result<Vec<StoredKey>> {
         let column = ColumnId::from(state);
         let mut keys = self.next_keys(&mut self.scan_table(column), limit)?;
         if keys.len() < limit && self.cells.disk.as_ref().is_some_and(|disk| disk.has_evicted()) {

@@ -35,6 +35,11 @@ impl Clocks {
         }
     }
 
+    /// The stamp at or before which a state's items have expired.
+    pub(crate) fn horizon_of(&self, spec: &StateSpec) -> Timestamp {
+        spec.ttl.map_or(Timestamp::MIN, |ttl| self.of(ttl.clock).plus(-ttl.millis))
+    }
+
     pub(crate) fn latest(self, other: Self) -> Self {
         Self {
             watermark: self.watermark.max(other.watermark),
@@ -222,6 +227,16 @@ impl Store {
         self.cells.table.rows()
     }
 
+    /// The memory that those rows take.
+    pub fn memory_bytes(&self) -> usize {
+        self.cells.table.memory_bytes()
+    }
+
+    /// The limit on the bytes of this store and those that share its backend, unless only the disk sets one.
+    pub fn limit_bytes(&self) -> Option<u64> {
+        self.share.limit_bytes()
+    }
+
     /// The size of the files in RocksDB; zero on the heap.
     pub fn disk_bytes(&self) -> Result<u64> {
         self.cells.disk.as_ref().map_or(Ok(0), Disk::file_bytes)
@@ -231,7 +246,7 @@ impl Store {
     #[inline(always)]
     pub(crate) fn life(&self, state: StateId, slot: Slot) -> Life {
         let spec = &self.specs[state.0 as usize];
-        let layout = Layout { shape: spec.kind.shape(), stamped: spec.ttl.is_some() };
+        let layout = Layout::of(spec);
         let Some(ttl) = spec.ttl else { return Life::endless(state.into(), layout) };
         let (clock, access) = match (ttl.clock, self.slot_times.get(slot.index())) {
             (TimeDomain::Event, Some(times)) => (times.clock, times.newest.max(times.clock)),
@@ -244,7 +259,7 @@ impl Store {
     /// callbacks still see the state of their own time.
     pub(crate) fn horizons(&self) -> Horizons {
         let clocks = Clocks { watermark: self.fired[TimeDomain::Event as usize], ..self.clocks };
-        let horizon = |spec: &StateSpec| spec.ttl.map_or(Timestamp::MIN, |ttl| clocks.of(ttl.clock).plus(-ttl.millis));
+        let horizon = |spec| clocks.horizon_of(spec);
         let timers = [Timestamp::MIN; ColumnId::TIMER_COLUMNS];
         Horizons { cells: timers.into_iter().chain(self.specs.iter().map(horizon)).collect(), fired: self.fired }
     }

@@ -12,11 +12,12 @@ use tokio::time::Instant;
 use weir_checkpoint::{CheckpointWriter, Manifest};
 use weir_connectors::SealedFile;
 
+use super::bookkeeping::{self, Stored};
 use super::step::{Barrier, TaskReport};
 use super::{Shared, blocking};
 use crate::plan::Checkpoints;
 use crate::recovery::PendingOutput;
-use crate::{Error, JobState, Notice, Pinned, Result, Totals};
+use crate::{Error, JobState, Ledger, Notice, Pinned, Result, Totals};
 
 pub(crate) struct Checkpointer {
     writer: CheckpointWriter,
@@ -27,18 +28,26 @@ pub(crate) struct Checkpointer {
     pub(super) totals: Totals,
     /// Whether the last checkpoint held output for a topic.
     pub(super) has_published: bool,
+    pub(super) ledger: Ledger,
     /// Each [`Pinned`] checkpoint holds a clone.
     pin: Arc<()>,
 }
 
 impl Checkpointer {
-    pub fn new(writer: CheckpointWriter, directory: PathBuf, settings: &Checkpoints, totals: Totals) -> Self {
+    pub fn new(
+        writer: CheckpointWriter,
+        directory: PathBuf,
+        settings: &Checkpoints,
+        totals: Totals,
+        ledger: Ledger,
+    ) -> Self {
         Self {
             writer,
             directory: Arc::new(directory),
             next_due: after(Instant::now(), settings.interval),
             totals,
             has_published: false,
+            ledger,
             pin: Arc::default(),
         }
     }
@@ -92,7 +101,10 @@ impl Checkpointer {
     ) -> Result<(Arc<Manifest<JobState>>, PendingOutput)> {
         reports.sort_by_key(|report| report.index);
         let (mut snapshots, mut files) = (BTreeMap::<_, Vec<_>>::new(), Vec::from_iter(dead_letters));
+        let (started, mut returns) = (Instant::now(), Vec::new());
+        let pause = reports.iter().map(|report| report.pause).max().unwrap_or_default();
         for report in reports {
+            returns.push(report.accounts);
             snapshots.entry(shared.job.stages[report.stage].id.clone()).or_default().push(report.snapshot);
             files.extend(report.files);
             state.is_sealed |= report.has_fired_in_drain;
@@ -109,13 +121,18 @@ impl Checkpointer {
         let make_durable = |(output, file): (String, SealedFile)| blocking(move || Ok((output, file.make_durable()?)));
         let store_state =
             async { Ok(tokio::try_join!(self.writer.store_state(snapshots), self.writer.attach(attached))?) };
-        let ((operators, attachments), pending) =
-            tokio::try_join!(store_state, try_join_all(files.into_iter().map(make_durable)))?;
+        let sync_files = try_join_all(files.into_iter().map(make_durable));
+        let ((operators, attachments), pending, returns) =
+            tokio::try_join!(store_state, sync_files, bookkeeping::count(&shared.job, returns))?;
         for (output, file) in pending {
             state.outputs.get_mut(&output).expect("the state has every folder").pending.push(file);
         }
         let (job, outputs) = (Arc::clone(shared), state.outputs.clone());
         blocking(move || job.folders.sync(&outputs)).await?;
+
+        let stored = Stored { id: self.writer.next_id(), operators: &operators, took: started.elapsed(), pause };
+        bookkeeping::enter(&mut self.ledger, &shared.job, returns, &stored);
+        state.ledger = self.ledger.clone();
 
         let manifest = Arc::new(self.writer.complete(operators, attachments, state).await?);
         let (job, completed) = (Arc::clone(shared), Arc::clone(&manifest));
@@ -123,6 +140,7 @@ impl Checkpointer {
         if Arc::strong_count(&self.pin) == 1 {
             self.writer.clean_up().await?;
         }
+        shared.environment.progress.show_checkpoint(Arc::clone(&manifest));
         Ok((manifest, messages))
     }
 }

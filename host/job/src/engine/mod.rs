@@ -11,6 +11,7 @@
 //! An upgrade ends the steps at a checkpoint's barrier, and starts new readers and tasks over the same stores while
 //! that checkpoint is being written.
 
+mod bookkeeping;
 mod checkpointer;
 pub(crate) mod exchange;
 mod merge;
@@ -41,6 +42,7 @@ use self::schedule::Schedule;
 use self::sequencer::{Ending, Sequencer};
 use self::step::{Alarm, Step};
 use self::task::Task;
+use crate::accounts::Meters;
 use crate::plan::Stage;
 use crate::recovery::{self, Folders, JobState, Topics};
 use crate::{Environment, Error, Job, Requests, Result, Summary};
@@ -55,11 +57,24 @@ pub(crate) struct Shared {
     pub folders: Arc<Folders>,
     pub topics: Arc<Topics>,
     alarm: Alarm,
+    meters: Arc<Meters>,
     /// Dropped last, which tells that the folders are free.
     _in_use: Arc<oneshot::Sender<()>>,
 }
 
 impl Shared {
+    fn new(
+        job: Arc<Job>,
+        environment: Environment,
+        folders: Arc<Folders>,
+        topics: Arc<Topics>,
+        _in_use: Arc<oneshot::Sender<()>>,
+    ) -> Self {
+        let meters = Arc::new(Meters::of(&job));
+        environment.progress.show_meters(Arc::clone(&meters));
+        Self { job, environment, folders, topics, alarm: Alarm::default(), meters, _in_use }
+    }
+
     /// Counts output against a server's quota, before it is written.
     fn spend_disk(&self, bytes: usize) -> Result<()> {
         Ok(self.job.flags.hosting.iter().try_for_each(|hosting| hosting.disk.spend(bytes as u64))?)
@@ -87,8 +102,7 @@ pub(crate) async fn run(
 ) -> Result<Summary> {
     let (in_use, released) = oneshot::channel();
     let abort = Arc::clone(&environment.abort);
-    let (folders, topics) = (Arc::new(folders), Arc::clone(&prepared.topics));
-    let shared = Shared { job, environment, folders, topics, alarm: Alarm::default(), _in_use: in_use.into() };
+    let shared = Shared::new(job, environment, folders.into(), Arc::clone(&prepared.topics), in_use.into());
     let outcome = tokio::select! {
         outcome = run_versions(Arc::new(shared), prepared, requests) => outcome,
         () = abort.notified() => Err(Error::Interrupted),
@@ -123,15 +137,7 @@ async fn run_versions(mut shared: Arc<Shared>, prepared: Prepared, mut requests:
         state = JobState { operators: JobState::of(&job).operators, ..*reached };
         sources = recovery::open_sources(&job, &shared.environment, &state)?;
         let (environment, folders) = (shared.environment.clone(), Arc::clone(&shared.folders));
-        let _in_use = Arc::clone(&shared._in_use);
-        shared = Arc::new(Shared {
-            job,
-            environment,
-            folders,
-            topics: Arc::clone(&topics),
-            alarm: Alarm::default(),
-            _in_use,
-        });
+        shared = Arc::new(Shared::new(job, environment, folders, Arc::clone(&topics), Arc::clone(&shared._in_use)));
         has_started = Some(reply);
     }
 }

@@ -12,6 +12,7 @@ use super::exchange::{Records, Routes};
 use super::merge::{AFTER_ALL_RECORDS, Message, Order, Parcel, Piece};
 use super::provenance::Provenance;
 use super::sink::Sink;
+use crate::accounts::{TaskMeter, timed};
 use crate::plan::Stream;
 use crate::{Error, Result};
 
@@ -31,12 +32,19 @@ pub(super) struct Outlets {
     frontier: Order,
     /// How many rows have been written since that was last asked.
     count: u64,
+    meter: Arc<TaskMeter>,
 }
 
 impl Outlets {
-    pub fn new(shared: &Arc<Shared>, stage: usize, task: usize, downstream: Vec<Downstream>) -> Self {
+    pub fn new(
+        shared: &Arc<Shared>,
+        stage: usize,
+        task: usize,
+        downstream: Vec<Downstream>,
+        meter: Arc<TaskMeter>,
+    ) -> Self {
         let sinks = shared.job.outputs.iter().filter_map(|output| Sink::new(shared, output, stage, task)).collect();
-        Self { shared: Arc::clone(shared), stage, task, sinks, downstream, frontier: 0, count: 0 }
+        Self { shared: Arc::clone(shared), stage, task, sinks, downstream, frontier: 0, count: 0, meter }
     }
 
     /// Delivers what the `handled` rows of a batch have emitted.
@@ -59,7 +67,7 @@ impl Outlets {
     pub async fn end_step(&mut self) -> Result<()> {
         self.frontier = 0;
         for channel in self.downstream.iter().flat_map(|stage| &stage.channels) {
-            channel.send(Message::EndOfStep).await.map_err(|_| Error::Interrupted)?;
+            timed(&self.meter.blocked_nanos, channel.send(Message::EndOfStep)).await.map_err(|_| Error::Interrupted)?;
         }
         Ok(())
     }
@@ -83,6 +91,7 @@ impl Outlets {
     async fn deliver(&mut self, emitted: Vec<Emitted>, from: Option<Provenance<'_>>, reached: Order) -> Result<()> {
         let mut pieces: Vec<Vec<Piece>> = self.downstream.iter().map(|_| Vec::new()).collect();
         for emitted in emitted.into_iter().filter(|emitted| emitted.table.rows() > 0) {
+            self.meter.rows_out.fetch_add(emitted.table.rows() as u64, Relaxed);
             let stream = Stream::Output { stage: self.stage, output: emitted.output };
             if let Some(sink) = self.sinks.iter_mut().find(|sink| sink.from == stream) {
                 sink.write_rows(&emitted.table).await?;
@@ -97,7 +106,8 @@ impl Outlets {
         for (next, pieces) in self.downstream.iter().zip(pieces) {
             let parcel = Arc::new(Parcel { pieces, frontier: self.frontier });
             for channel in &next.channels {
-                channel.send(Message::Parcel(Arc::clone(&parcel))).await.map_err(|_| Error::Interrupted)?;
+                let sending = channel.send(Message::Parcel(Arc::clone(&parcel)));
+                timed(&self.meter.blocked_nanos, sending).await.map_err(|_| Error::Interrupted)?;
             }
         }
         // A long pass of timers must not keep a core from other tasks.

@@ -18,6 +18,7 @@ use super::schedule::Schedule;
 use super::step::{Action, SourceRecords, Step};
 use super::watermarks::{self, Splits};
 use super::{Shared, joined};
+use crate::accounts::timed;
 use crate::control::Request;
 use crate::plan::{Input, Origin};
 use crate::recovery::{self, JobState};
@@ -189,6 +190,7 @@ impl Sequencer {
             self.state.has_drained = false;
         }
         self.shared.environment.progress.read.fetch_add(rows as u64, Relaxed);
+        self.shared.meters.inputs[input].1.fetch_add(rows as u64, Relaxed);
         self.records_read += rows as u64;
         let before = self.splits[input].read(source.chunk.split, source.chunk.position.take(), watermark);
         source.records.watermarks.iter_mut().for_each(|own| *own = before.max(*own));
@@ -213,10 +215,11 @@ impl Sequencer {
         let (job, environment) = (&self.shared.job, &self.shared.environment);
         self.feeds[input].set_laggard(self.splits[input].laggard().map(|laggard| laggard.1));
         let mut has_moved = false;
-        for (stage, watermark) in job.stages.iter().zip(&mut self.watermarks) {
+        for ((stage, watermark), meter) in job.stages.iter().zip(&mut self.watermarks).zip(&self.shared.meters.stages) {
             let now = watermarks::of_stage(stage, &self.splits);
             has_moved |= now > *watermark;
             *watermark = now.max(*watermark);
+            meter.watermark.store(watermark.0, Relaxed);
         }
         let timed = job.stages.iter().zip(&self.watermarks).filter(|(stage, _)| !stage.timed_inputs.is_empty());
         environment
@@ -248,7 +251,8 @@ impl Sequencer {
     async fn broadcast(&mut self, records: Option<SourceRecords>, action: Action) -> Result<()> {
         let step = Arc::new(Step { records, watermarks: self.watermarks.clone(), action });
         for task in &self.tasks {
-            task.send(Arc::clone(&step)).await.map_err(|_| Error::Interrupted)?;
+            let sending = task.send(Arc::clone(&step));
+            timed(&self.shared.meters.inputs_blocked_nanos, sending).await.map_err(|_| Error::Interrupted)?;
         }
         Ok(())
     }
@@ -258,6 +262,7 @@ impl Sequencer {
         for (input, splits) in self.shared.job.inputs.iter().zip(&self.splits) {
             self.state.inputs.get_mut(&input.name).expect("the state has every input").splits = splits.to_saved();
         }
+        checkpointer.ledger.splits = watermarks::accounts(&self.shared.job.inputs, &self.splits);
         let (barrier, reports) = checkpointer.barrier(self.tasks.len(), is_at_end);
         let dead_letters = self.rejects.seal(barrier.id);
         let records_read = std::mem::take(&mut self.records_read);

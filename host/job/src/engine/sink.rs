@@ -9,12 +9,14 @@ use weir_records::{Field, JsonEncoder, Scalar, Table};
 
 use super::Shared;
 use crate::Result;
+use crate::accounts::{TaskMeter, timed};
 use crate::plan::{Output, Stream};
 
 pub(super) struct Sink {
     pub name: String,
     pub from: Stream,
     shared: Arc<Shared>,
+    meter: Arc<TaskMeter>,
     encoder: JsonEncoder,
     target: Target,
     buffer: Vec<u8>,
@@ -47,7 +49,15 @@ impl Sink {
             }
             Target::Lines(shared.environment.stdout.writer())
         };
-        Some(Self { name, from: output.from, shared: Arc::clone(shared), encoder, target, buffer: Vec::new() })
+        Some(Self {
+            name,
+            from: output.from,
+            shared: Arc::clone(shared),
+            meter: Arc::clone(&shared.meters.stages[stage].tasks[task]),
+            encoder,
+            target,
+            buffer: Vec::new(),
+        })
     }
 
     pub async fn write_rows(&mut self, table: &Table) -> Result<()> {
@@ -81,9 +91,10 @@ impl Sink {
         if !matches!(&self.target, Target::Messages(writer) if !writer.uses_disk()) {
             self.shared.spend_disk(self.buffer.len())?;
         }
+        let blocked = &self.meter.blocked_nanos;
         match &mut self.target {
-            Target::Lines(writer) => writer.write(&self.buffer).await?,
-            Target::Messages(writer) => writer.write(&self.buffer).await?,
+            Target::Lines(writer) => timed(blocked, writer.write(&self.buffer)).await?,
+            Target::Messages(writer) => timed(blocked, writer.write(&self.buffer)).await?,
         }
         self.buffer.clear();
         self.buffer.shrink_to(4 << 20);

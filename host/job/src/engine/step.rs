@@ -10,6 +10,7 @@ use weir_connectors::{Chunk, SealedFile};
 use weir_records::Timestamp;
 use weir_state::Snapshot;
 
+use super::bookkeeping::Return;
 use super::exchange::{Records, Routes};
 use crate::Totals;
 use crate::control::Visitor;
@@ -68,6 +69,7 @@ pub(super) struct TaskReport {
     pub stage: usize,
     pub index: usize,
     pub snapshot: Snapshot,
+    pub accounts: Return,
     /// Each with the name of its output.
     pub files: Vec<(String, SealedFile)>,
     pub has_fired_in_drain: bool,

@@ -9,11 +9,13 @@ use weir_connectors::Place;
 use weir_operator::{Batch, Effects, Operator};
 
 use super::Shared;
+use super::bookkeeping::Return;
 use super::merge::{Merge, Run};
 use super::outlets::{Downstream, Outlets};
 use super::provenance::{LineFinder, Provenance};
 use super::rejects::{Rejects, too_late};
 use super::step::{Action, Barrier, Step, TaskReport};
+use crate::accounts::{Heat, TaskMeter, timed};
 use crate::file::LatePolicy;
 use crate::plan::Stage;
 use crate::{BadRecord, Error, Notice, Result, Totals};
@@ -26,13 +28,17 @@ pub(super) struct Task {
     outlets: Outlets,
     rejects: Rejects,
     lines: LineFinder,
+    heat: Heat,
+    meter: Arc<TaskMeter>,
 }
 
 impl Task {
     pub fn new(shared: &Arc<Shared>, stage: usize, index: usize, operator: Operator, next: Vec<Downstream>) -> Self {
-        let outlets = Outlets::new(shared, stage, index, next);
+        let meter = Arc::clone(&shared.meters.stages[stage].tasks[index]);
+        let outlets = Outlets::new(shared, stage, index, next, Arc::clone(&meter));
         let rejects = Rejects::new(shared, stage * shared.job.parallelism + index);
-        Self { shared: Arc::clone(shared), stage, index, operator, outlets, rejects, lines: LineFinder::default() }
+        let (lines, heat) = Default::default();
+        Self { shared: Arc::clone(shared), stage, index, operator, outlets, rejects, lines, heat, meter }
     }
 
     /// Handles steps until there are no more, and gives back its stage and its operator.
@@ -68,7 +74,7 @@ impl Task {
         }
         self.handle_records(step, merge).await?;
         self.operator.advance_watermark(step.watermarks[self.stage]);
-        while let Some(effects) = self.operator.fire_timers().await.map_err(&failed)? {
+        while let Some(effects) = timed(&self.meter.busy_nanos, self.operator.fire_timers()).await.map_err(&failed)? {
             self.outlets.after_callback(effects.emitted).await?;
         }
         if matches!(step.action, Action::Finish) {
@@ -108,14 +114,17 @@ impl Task {
     async fn process(&mut self, step: &Step, mut batch: Batch<'_>, from: Provenance<'_>) -> Result<()> {
         // Every task refuses a broadcast record alike, so one of them sets it aside.
         let is_echo = self.index > 0 && self.plan().edges[batch.input].is_broadcast;
+        self.heat.note(batch.keys, batch.rows);
         loop {
             let rows = batch.rows;
-            let Effects { emitted, late, rejected } = match self.operator.process(&mut batch).await {
-                Ok(Some(effects)) => effects,
-                Ok(None) => return Ok(()),
-                Err(cause) => return Err(self.explain(cause, step, from)),
-            };
+            let Effects { emitted, late, rejected } =
+                match timed(&self.meter.busy_nanos, self.operator.process(&mut batch)).await {
+                    Ok(Some(effects)) => effects,
+                    Ok(None) => return Ok(()),
+                    Err(cause) => return Err(self.explain(cause, step, from)),
+                };
             let handled = &rows[..rows.len() - batch.rows.len()];
+            self.meter.records_in.fetch_add(handled.len() as u64, Relaxed);
             match rejected {
                 Some(rejected) if !is_echo || !self.shared.job.sets_aside() => {
                     let bad = self.bad_record(step, from, rejected.row, rejected.cause);
@@ -160,6 +169,7 @@ impl Task {
         }
         let started = Instant::now();
         let snapshot = store.snapshot(barrier.directory.join(format!("{}-{stage}-{index}", barrier.id)));
+        let accounts = Return::of(stage, &mut self.operator, std::mem::take(&mut self.heat));
         let files = self.outlets.seal(barrier.id).chain(self.rejects.seal(barrier.id)).collect();
         let has_fired_in_drain = self.operator.has_fired_in_drain();
         let totals = Totals {
@@ -167,7 +177,16 @@ impl Task {
             rows_written: self.outlets.take_count(),
             dead_letters: self.rejects.take_count(),
         };
-        let report = TaskReport { stage, index, snapshot, files, has_fired_in_drain, totals, pause: started.elapsed() };
+        let report = TaskReport {
+            stage,
+            index,
+            snapshot,
+            accounts,
+            files,
+            has_fired_in_drain,
+            totals,
+            pause: started.elapsed(),
+        };
         // Only a checkpoint that has failed is not there to take it, and that failure stops the job.
         drop(barrier.reports.try_send(report));
     }

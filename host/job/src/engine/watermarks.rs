@@ -8,8 +8,13 @@ use weir_connectors::{Position, SplitId};
 use weir_records::Timestamp;
 
 use super::reader::Event;
-use crate::plan::Stage;
+use crate::SplitAccount;
+use crate::accounts::known;
+use crate::plan::{Input, Stage};
 use crate::recovery::SplitState;
+
+/// How many splits a ledger has at most.
+const MOST_ACCOUNTS: usize = 256;
 
 struct Split {
     name: Option<Arc<str>>,
@@ -166,4 +171,25 @@ pub(super) fn of_stage(stage: &Stage, inputs: &[Splits]) -> Timestamp {
         }
     }
     lowest_active.unwrap_or(highest_idle).plus(-stage.watermark_lag)
+}
+
+/// The splits that have event time, starting with the active ones that are furthest behind.
+pub(super) fn accounts(inputs: &[Input], splits: &[Splits]) -> Vec<SplitAccount> {
+    let mut all = Vec::new();
+    for (input, splits) in inputs.iter().zip(splits).filter(|(input, _)| input.time.is_some()) {
+        for (&id, Split { name, watermark, .. }) in &splits.splits {
+            let is_active = splits.active.contains(&(*watermark, id));
+            all.extend(name.as_ref().map(|name| (!is_active, *watermark, &input.name, name, splits.is_bounded)));
+        }
+    }
+    all.sort_unstable();
+    let accounts =
+        all.into_iter().take(MOST_ACCOUNTS).map(|(is_idle, watermark, input, split, has_disorder)| SplitAccount {
+            input: input.clone(),
+            split: split.to_string(),
+            watermark: known(watermark),
+            is_active: !is_idle,
+            has_disorder,
+        });
+    accounts.collect()
 }

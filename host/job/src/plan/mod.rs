@@ -3,6 +3,7 @@
 mod checkpoints;
 mod components;
 mod decoding;
+mod graph;
 mod inputs;
 mod kafka;
 mod operators;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 pub(crate) use checkpoints::Checkpoints;
 pub use components::Components;
+pub use graph::{Node, NodeKind};
 pub(crate) use kafka::{Writing, url_in};
 use weir_connectors::kafka::Reading;
 use weir_connectors::{Position, ReadOptions};

@@ -13,12 +13,12 @@ pub use folders::DEAD_LETTERS;
 pub(crate) use folders::Folders;
 pub(crate) use sources::open as open_sources;
 pub(crate) use state::SplitState;
-pub use state::{JobState, Totals};
+pub use state::{JobState, Totals, Windows};
 pub(crate) use topics::{PendingOutput, Topics};
 use weir_checkpoint::{CheckpointWriter, History, Manifest, Storage};
 use weir_connectors::Source;
 use weir_state::{Backend, SavedTask};
-pub(crate) use workspace::Workspace;
+pub use workspace::Workspace;
 
 use crate::{Environment, Error, Job, Notice, Result};
 

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use weir_checkpoint::{Manifest, StoredTask};
 use weir_connectors::kafka::Delivery;
 use weir_connectors::{PendingFile, Position};
+use weir_operator::WindowShape;
 use weir_records::Timestamp;
 use weir_state::StateSpec;
 
 use super::folders;
 use crate::plan::{Output, Stage, Writing};
-use crate::{Error, Job, Result};
+use crate::{Error, Job, Ledger, Result};
 
 /// What a checkpoint records of a job besides its operators' state.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +34,21 @@ pub struct JobState {
     /// What the run has done up to here.
     #[serde(default)]
     pub totals: Totals,
+    /// The accounts up to here.
+    #[serde(default)]
+    pub ledger: Ledger,
+}
+
+/// Which kind of windows an operator has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Windows {
+    /// Tumbling or sliding windows.
+    Periodic,
+    /// Sessions.
+    Sessions,
+    /// A window for every so many records.
+    Count(i64),
 }
 
 /// What a run has done over all its restarts, with nothing counted twice.
@@ -72,6 +88,8 @@ pub(crate) struct OperatorState {
     /// The key fields of each input.
     keys: BTreeMap<String, Vec<String>>,
     windows: Option<String>,
+    #[serde(default)]
+    window_kind: Option<Windows>,
     timer_resolution: i64,
     pub code_hash: String,
 }
@@ -108,6 +126,17 @@ impl JobState {
         self.outputs.get(output).map_or(&[], |output| &output.pending)
     }
 
+    /// The kind of an operator's windows, if it has any.
+    pub fn windows(&self, operator: &str) -> Option<Windows> {
+        let operator = self.operators.get(operator)?;
+        operator.window_kind.or(operator.windows.as_ref().map(|_| Windows::Periodic))
+    }
+
+    /// What a new run may start from: the positions, with no output to commit and no accounts.
+    pub fn detached(self) -> Self {
+        Self { outputs: BTreeMap::new(), topics: BTreeMap::new(), ledger: Ledger::default(), ..self }
+    }
+
     /// The same, whatever the components are.
     pub(crate) fn without_code(mut self) -> Self {
         self.operators.values_mut().for_each(|operator| operator.code_hash.clear());
@@ -115,7 +144,7 @@ impl JobState {
     }
 
     /// The state of a job that has read nothing.
-    pub(crate) fn of(job: &Job) -> Self {
+    pub fn of(job: &Job) -> Self {
         let input = |input: &crate::plan::Input| {
             let time = input.time.as_ref().map(|time| (time.field.clone(), time.zone.to_string()));
             (input.name.clone(), InputState { time, splits: Vec::new() })
@@ -141,6 +170,7 @@ impl JobState {
             is_sealed: false,
             savepoint: None,
             totals: Totals::default(),
+            ledger: Ledger::default(),
         }
     }
 
@@ -231,6 +261,11 @@ impl OperatorState {
                 .map(|(input, edge)| (input.name.clone(), edge.key_fields.clone()))
                 .collect(),
             windows: settings.windowing.as_ref().map(ToString::to_string),
+            window_kind: settings.windowing.as_ref().map(|windowing| match windowing.shape {
+                WindowShape::Periodic { .. } => Windows::Periodic,
+                WindowShape::Session(_) => Windows::Sessions,
+                WindowShape::Count(count) => Windows::Count(count),
+            }),
             timer_resolution: settings.timer_resolution,
             code_hash: stage.blueprint.component().digest().to_string(),
         }

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 const PREFIX: &str = ".weir-work-";
 
 /// A folder that is removed when dropped. Nothing in it outlives a run.
-pub(crate) struct Workspace {
+pub struct Workspace {
     directory: tempfile::TempDir,
     _lock: File,
 }
@@ -34,6 +34,7 @@ impl Workspace {
         create().map_err(Error::at(&parent))
     }
 
+    /// Where the files go.
     pub fn path(&self) -> PathBuf {
         self.directory.path().join("files")
     }

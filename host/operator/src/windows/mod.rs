@@ -192,7 +192,10 @@ impl Windowing {
         let slots = store.open_slots(keys.iter().zip(due).map(|(key, due)| Scope::Window(key, number(due))))?;
         let window = |(slot, due): (Slot, &DueTimer)| {
             let (bounds, fire_time) = match self.shape {
-                WindowShape::Session(_) => self.due_session(store, due).map(|bounds| (bounds, bounds[1]))?,
+                WindowShape::Session(_) => match self.due_session(store, due)? {
+                    Some(bounds) => (bounds, bounds[1]),
+                    None => return Ok(DueWindow { slot, bounds: [due.timer.time; 2], fires: false, closes: true }),
+                },
                 _ => (self.bounds(number(due)), self.bounds(number(due))[1].plus(-1)),
             };
             let time = due.timer.time;

@@ -85,8 +85,9 @@ impl Windowing {
         Ok(assignment)
     }
 
-    /// The bounds of the session that a timer fires or closes. If it closes, the key forgets it.
-    pub(super) fn due_session(&self, store: &mut Store, due: &DueTimer) -> Result<[Timestamp; 2]> {
+    /// The bounds of the session that a timer fires or closes. If it closes, the key forgets it. Only imported
+    /// state can have a timer without its session.
+    pub(super) fn due_session(&self, store: &mut Store, due: &DueTimer) -> Result<Option<[Timestamp; 2]>> {
         let (state, time) = (own_state_id(store), due.timer.time);
         let closing_end = time.plus(-self.lateness);
         for end in [closing_end, time] {
@@ -95,10 +96,10 @@ impl Windowing {
                 if end == closing_end {
                     store.map_remove(state, due.slot, &end.to_sortable())?;
                 }
-                return Ok([session.start, session.end]);
+                return Ok(Some([session.start, session.end]));
             }
         }
-        unreachable!("a session's timers are deleted with it")
+        Ok(None)
     }
 }
 

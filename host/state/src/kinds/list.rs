@@ -1,6 +1,7 @@
 //! Lists. The root cell holds the tail, and each time that fills it becomes the next page.
 
 use ecow::EcoBytes;
+use weir_records::Timestamp;
 
 use crate::cell::{Header, PAGE_BYTES};
 use crate::expiry::{Life, Rewrite};
@@ -14,9 +15,14 @@ impl Store {
     #[inline]
     pub fn list_append(&mut self, state: StateId, slot: Slot, element: &[u8]) -> Result<()> {
         let life = self.life(state, slot);
+        self.append_stamped(slot, &life, element, life.stamp)
+    }
+
+    #[inline(always)]
+    pub(crate) fn append_stamped(&mut self, slot: Slot, life: &Life, element: &[u8], stamp: Timestamp) -> Result<()> {
         let mut entry = std::mem::take(&mut self.cells.scratch);
         entry.clear();
-        life.layout.put_entry(&mut entry, &[], element, life.stamp);
+        life.layout.put_entry(&mut entry, &[], element, stamp);
         let length = self.cells.edit(slot, life.column, |root| {
             if root.is_empty() {
                 *root = life.header().with_body(&entry);
@@ -27,7 +33,7 @@ impl Store {
             root.len()
         });
         self.cells.scratch = entry;
-        if length > PAGE_BYTES { self.seal_tail(slot, &life) } else { Ok(()) }
+        if length > PAGE_BYTES { self.seal_tail(slot, life) } else { Ok(()) }
     }
 
     /// Appends some of a list's elements in packed form, from a cursor that starts at 0. It gives the next cursor,

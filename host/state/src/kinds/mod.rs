@@ -3,7 +3,7 @@
 mod list;
 mod map;
 mod timers;
-mod tree;
+pub(crate) mod tree;
 mod value;
 
 use ecow::EcoBytes;

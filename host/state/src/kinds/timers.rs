@@ -1,15 +1,17 @@
 //! Timers. A key's timers in one domain are a map with no values, in time order.
 
+use std::ops::ControlFlow;
+
 use weir_records::Timestamp;
 
 use super::tree;
 use crate::address::Address;
 use crate::cell::{self, Layout};
 use crate::expiry::Life;
-use crate::{Result, Slot, Store, TimeDomain};
+use crate::{Result, Scope, Slot, Store, TimeDomain};
 
 /// What tells the timers of a key apart.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timer {
     /// When it is due.
     pub time: Timestamp,
@@ -90,6 +92,22 @@ impl Store {
             due.push(DueTimer { slot, timer });
         }
         Ok(due)
+    }
+
+    /// Calls `each` on a key's timers, the earliest first, until it breaks. Call it between transactions.
+    pub fn timers_of(
+        &mut self,
+        domain: TimeDomain,
+        key: &[u8],
+        mut each: impl FnMut(Timer) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let outcome = self.open_slots([Scope::Key(key)]).and_then(|slots| {
+            tree::scan(&self.cells, slots[0], &timers(domain), None, &mut |entry| {
+                Timer::from_map_key(entry.key).is_some_and(|timer| each(timer).is_continue())
+            })
+        });
+        self.rollback();
+        outcome.map(drop)
     }
 
     /// No timer of the domain is due before this time, though none may be due at it. There is none if this is `None`.

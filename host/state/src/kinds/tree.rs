@@ -29,7 +29,7 @@ pub(super) fn get(cells: &Cells, root: Slot, life: &Life, key: &[u8]) -> Result<
 }
 
 /// Calls `each` on the visible entries after a key, in order, while it returns true. Says whether it got to the end.
-pub(super) fn scan(
+pub(crate) fn scan(
     cells: &Cells,
     root: Slot,
     life: &Life,
@@ -62,6 +62,19 @@ fn scan_node(
 
 #[inline(always)]
 pub(super) fn put(cells: &mut Cells, root: Slot, life: &Life, key: &[u8], value: &[u8]) -> Result<()> {
+    put_stamped(cells, root, life, key, value, life.stamp)
+}
+
+/// As [`put`], for an entry whose stamp may be earlier than the one that the nodes above it get.
+#[inline(always)]
+pub(crate) fn put_stamped(
+    cells: &mut Cells,
+    root: Slot,
+    life: &Life,
+    key: &[u8],
+    value: &[u8],
+    stamp: Timestamp,
+) -> Result<()> {
     let mut path = Vec::new();
     let leaf = descend(cells, root, life, key, &mut path)?;
     let span = match search(life.layout, cells.get(leaf, life.column), key) {
@@ -77,7 +90,7 @@ pub(super) fn put(cells: &mut Cells, root: Slot, life: &Life, key: &[u8], value:
     };
     let mut entry = std::mem::take(&mut cells.scratch);
     entry.clear();
-    life.layout.put_entry(&mut entry, key, value, life.stamp);
+    life.layout.put_entry(&mut entry, key, value, stamp);
     let length = cells.edit(leaf, life.column, |node| {
         if node.is_empty() {
             *node = life.header().with_body(&entry);

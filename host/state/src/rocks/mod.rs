@@ -179,6 +179,13 @@ impl Disk {
         (Arc::clone(&self.writer), self.enqueue(table, horizons, self.has_evicted, Some(directory)))
     }
 
+    /// Queues the changed rows, if there are any, and gives the ticket after which the database has them all.
+    pub fn catch_up(&mut self, table: &mut Table, horizons: &Horizons) -> (Arc<Writer>, Ticket) {
+        let has_changes = table.dirty_cells() > 0;
+        let ticket = if has_changes { self.enqueue(table, horizons, true, None) } else { self.writer.last_ticket() };
+        (Arc::clone(&self.writer), ticket)
+    }
+
     pub fn write_back_and_wait(&mut self, table: &mut Table, horizons: &Horizons) -> Result<()> {
         let ticket = self.enqueue(table, horizons, true, None);
         self.writer.complete(ticket)?;

@@ -41,7 +41,7 @@ pub(super) struct WriteBack {
 pub(crate) struct Ticket(u64);
 
 pub(crate) struct Writer {
-    pub(super) database: Database,
+    pub database: Database,
     queue: Mutex<VecDeque<WriteBack>>,
     queued: AtomicU64,
     written: AtomicU64,
@@ -59,6 +59,10 @@ impl Writer {
     pub(super) fn enqueue(&self, write: WriteBack) -> Ticket {
         lock(&self.queue).push_back(write);
         Ticket(self.queued.fetch_add(1, Ordering::SeqCst) + 1)
+    }
+
+    pub(super) fn last_ticket(&self) -> Ticket {
+        Ticket(self.queued.load(Ordering::SeqCst))
     }
 
     pub(super) fn is_idle(&self) -> bool {

@@ -72,6 +72,20 @@ impl Store {
         Ok(store)
     }
 
+    /// One task's store just as it was saved, to be read. Its clocks stand still, and no state is dealt anew.
+    pub fn reopen(task: &SavedTask, backend: &Backend) -> Result<Self> {
+        let Saved { states, clocks, fired, format, .. } = &task.saved;
+        let adopted = (*format == SavedFormat::RocksDb).then_some(task.directory.as_path());
+        let disk = backend.rocksdb_parts().map(|parts| Disk::open(parts, states, adopted)).transpose()?;
+        let mut store = Self::with_disk(states.clone(), backend, task.saved.task, disk);
+        (store.clocks, store.fired) = (*clocks, *fired);
+        match store.cells.disk.as_mut().filter(|_| adopted.is_some()) {
+            Some(disk) => disk.assume_evicted(*fired),
+            None => store.load_groups(&[task], ALL_GROUPS)?,
+        }
+        Ok(store)
+    }
+
     /// Writes all that a snapshot holds, less what had expired, as new files in the log format: one for each column.
     ///
     /// `backend` lends memory and disk for the work.
@@ -247,17 +261,15 @@ fn needs_rewrite(old: &StateSpec, new: &StateSpec) -> bool {
 }
 
 fn purge_of(spec: &StateSpec, clocks: Clocks) -> Option<Rewrite> {
-    let layout = Layout { shape: spec.kind.shape(), stamped: true };
-    spec.ttl.map(|ttl| Rewrite::purge(layout, clocks.of(ttl.clock).plus(-ttl.millis)))
+    spec.ttl.map(|_| Rewrite::purge(Layout::of(spec), clocks.horizon_of(spec)))
 }
 
 fn rewrite_of(old: &StateSpec, new: &StateSpec, old_clocks: Clocks, clocks: Clocks) -> Rewrite {
-    let layout = |spec: &StateSpec| Layout { shape: spec.kind.shape(), stamped: spec.ttl.is_some() };
     let new_clock = new.ttl.map(|ttl| ttl.clock).filter(|&clock| old.ttl.is_none_or(|old| old.clock != clock));
     Rewrite {
-        from: layout(old),
-        to: layout(new),
-        horizon: purge_of(old, old_clocks).map_or(Timestamp::MIN, |purge| purge.horizon),
+        from: Layout::of(old),
+        to: Layout::of(new),
+        horizon: old_clocks.horizon_of(old),
         restamp: new_clock.map(|clock| match clock {
             TimeDomain::Event => clocks.newest_event.max(clocks.watermark).max(Timestamp::MIN.plus(1)),
             TimeDomain::Processing => clocks.now,

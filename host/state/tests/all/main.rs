@@ -1,5 +1,6 @@
 //! Tests of the store, on every backend, through the crate's public interface.
 
+mod census;
 mod conformance;
 mod memory;
 mod model;
