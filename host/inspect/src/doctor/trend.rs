@@ -38,8 +38,10 @@ fn is_steady(points: &[Point]) -> bool {
         peak = peak.max(point.value);
         point.value >= DEEPEST_DIP * peak
     });
+    // After a load of old records, the few that have come since weigh nothing, though they are what counts.
+    let is_recent = points[points.len() - 1].value > points[points.len() - 1 - (points.len() / 4).max(2)].value;
     // One late jump is no trend.
-    holds_up && late >= LEAST_PACE * early.max(middle) && early.min(middle) > late / 10.0
+    holds_up && is_recent && late >= LEAST_PACE * early.max(middle) && early.min(middle) > late / 10.0
 }
 
 fn value_at(points: &[Point], records: f64) -> f64 {
