@@ -1,6 +1,5 @@
 """Drives the operator in guest-sdk/LANGUAGE/tests/probe, which the C and Go SDKs each have."""
 
-import os
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -10,14 +9,12 @@ from harness import ROOT, committed, jsonl, weir, write
 
 HIGHEST = 2**63 - 1
 
-# Otherwise each new project would fetch a compiler of its own.
-os.environ.setdefault("WEIR_TOOLCHAINS", str(ROOT / "target/toolchains"))
-
 
 @dataclass
 class Outcome:
     answers: list[str]
     errors: list[str]
+    stacks: list[list[str]]
     log: str
 
 
@@ -45,7 +42,9 @@ class Probe:
         write(folder / "job.toml", job)
         log = weir("run", "job.toml", *files, "--batch-size", batch_size, cwd=folder).stderr
         answers = [row["text"] for row in committed(folder / "out")]
-        return Outcome(answers, [letter["error"] for letter in committed(folder / "dead")], log)
+        # The host adds a line for each function that led to a trap.
+        errors = [letter["error"].split("\nin ") for letter in committed(folder / "dead")]
+        return Outcome(answers, [error[0] for error in errors], [error[1:] for error in errors], log)
 
 
 def edit(path, old, new):

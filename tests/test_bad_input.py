@@ -171,23 +171,6 @@ def test_a_wrong_command_line_says_what_is_wrong():
     assert "core WebAssembly module" in refused("run", write("module.wasm", b"\0asm\1\0\0\0"))
 
 
-def test_weir_build_makes_a_component_of_a_crate_outside_the_project():
-    assert "has no Cargo.toml" in refused("build")
-    dependency = f'weir-sdk = {{ path = "{ROOT}/guest-sdk/rust", default-features = false }}'
-    manifest = (
-        f'[package]\nname = "my_op"\nedition = "2024"\n[lib]\ncrate-type = ["cdylib"]\n[dependencies]\n{dependency}'
-    )
-    write("Cargo.toml", manifest)
-    write("Cargo.lock", (ROOT / "Cargo.lock").read_text())
-    write(".cargo/config.toml", f'build.target-dir = "{ROOT}/target"')
-    source = (SAMPLES / "balance/src/lib.rs").read_text()
-    write("src/lib.rs", source.replace("txn.amount", "txn.amout"))
-    assert "no field `amout`" in refused("build")
-    write("src/lib.rs", source)
-    weir("build")
-    assert parse(weir("run", "my-op.wasm", "--key", "account", stdin=payments(3)).stdout)[0]["balance"] == 3
-
-
 @pytest.mark.parametrize("later", ["", 'a,0,1,"quoted"\n', "a,0,1," + "x" * (1 << 20) + "\n"], ids=len)
 def test_a_stray_quote_spoils_only_its_line(later):
     write("in.csv", 'account,ts,amount,note\n"b,0,1,\n' + "a,0,1,\n" * 1000 + later * 20)

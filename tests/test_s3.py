@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import served
 from harness import (
     BACKENDS,
     SAMPLES,
@@ -122,3 +123,26 @@ def test_a_refused_login_is_named(bucket, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-secret")
     message = refused(*BALANCE, "--checkpoint-dir", bucket)
     assert bucket in message and "403" in message and "not-the-secret" not in message
+
+
+def test_a_served_job_keeps_its_checkpoints_in_a_granted_bucket_and_never_sees_its_address(server, tenant, bucket):
+    options = "".join(f'{name.lower()} = "{value}"\n' for name, value in os.environ.items() if name.startswith("AWS_"))
+    write("grant.toml", f'url = "{bucket}"\n[options]\n{options}')
+    weir("tenant", "grant", "acme", "store", "grant.toml", env=server.admin.environment)
+    job = served.BALANCE + 'connection = "store"'
+    server.tenant("other").deploy("balance", job).refusal(400)
+    tenant.deploy("balance", job).ok()
+    tenant.post("balance", "txns", payments(1)).ok()
+    assert served.balances(tenant, 1) == [1]
+    server.end()
+    server.start()
+    tenant.post("balance", "txns", payments(2)).ok()
+    assert served.balances(tenant, 2) == [1, 3]
+    assert not (server.folder / "tenants/acme/jobs/balance/checkpoints").exists()
+    assert "cannot move" in tenant.deploy("balance", served.BALANCE).refusal(409)
+    assert tenant.request("GET", "tenant").ok()["connections"] == ["store"]
+
+    write("grant.toml", f'url = "s3://no-such-bucket/x"\n[options]\n{options}')
+    weir("tenant", "grant", "acme", "store", "grant.toml", env=server.admin.environment)
+    told = served.failure(tenant, "balance") + served.log_text(tenant, "balance")
+    assert "connection `store`" in told and "127.0.0.1" not in told and "no-such-bucket" not in told

@@ -47,7 +47,7 @@ def test_assert_abort_and_fail_name_their_lines(probe):
 def test_a_stack_overflow_traps_and_names_the_function(probe):
     outcome = probe.play(command("recurse", 1000), command("recurse", 100))
     assert outcome.answers == ["100"]
-    assert outcome.errors == ["wasm trap: out of bounds memory access, in recurse, from recurse, from recurse"]
+    assert (outcome.errors, outcome.stacks) == (["wasm trap: out of bounds memory access"], [["recurse"]])
 
 
 def test_misuse_of_the_sdk_names_its_cause(probe):
@@ -117,5 +117,4 @@ def test_a_mistake_fails_the_build(old, new, message):
 def test_a_state_that_two_files_declare_is_refused():
     weir("new", ".", "--lang", "c")
     write("other.c", "#include <weir.h>\nWEIR_VALUE(balance, double);\n")
-    weir("build")
-    assert "two states are named `balance`" in refused("run", "job.toml")
+    assert "two states are named `balance`" in refused("build")

@@ -106,8 +106,7 @@ def test_mistakes_in_declarations_are_reported_together():
     edit(
         "main.go", "func init() {", 'func init() { weir.NewOutput[int]("n"); weir.NewList[*int]("l") }\nfunc unused() {'
     )
-    weir("build")
-    message = refused("run", "job.toml")
+    message = refused("build")
     assert "output `balances`: field Ratio of main.Update: the type float32 is not one of bool, int," in message
     assert "output `n`: a row must be a struct, not int" in message
     assert "state `l`: the type *int is not one of" in message

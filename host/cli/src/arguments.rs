@@ -11,6 +11,8 @@ use weir_connectors::FormatName;
 use weir_job::{BackendName, Overrides, parse_duration, parse_size};
 
 use crate::inspect::{StateCommand, Subject};
+use crate::remote::{RemoteCommand, Target};
+use crate::serve::{CompileArguments, ServeArguments};
 
 /// Runs stateful stream operators, compiled to WebAssembly, with durable state.
 #[derive(Parser)]
@@ -48,18 +50,26 @@ pub enum Command {
     State(StateCommand),
     /// List a job's checkpoints, their sizes, and what holds their storage
     Checkpoints(Subject),
-    /// Write a stopped job's last checkpoint as a savepoint, which can be moved and which no job deletes
+    /// Write a stopped job's last checkpoint, or the state of a job on a server, as a savepoint that no job deletes
     Savepoint {
-        /// The job's checkpoint folder, or s3://BUCKET/PREFIX
-        #[arg(value_name = "CHECKPOINTS")]
+        /// The job's checkpoint folder, s3://BUCKET/PREFIX, or its name on a server
+        #[arg(value_name = "CHECKPOINTS|JOB")]
         checkpoints: String,
-        /// A new folder, or s3://BUCKET/PREFIX
+        /// A new folder, s3://BUCKET/PREFIX, or a new name on the server
         #[arg(value_name = "SAVEPOINT")]
         target: String,
         /// Take this checkpoint instead of the last
         #[arg(long, value_name = "N")]
         checkpoint: Option<u64>,
+        #[command(flatten)]
+        server: Target,
     },
+    /// Host many tenants' jobs behind an HTTP API
+    Serve(ServeArguments),
+    #[command(hide = true)]
+    Compile(CompileArguments),
+    #[command(flatten)]
+    Remote(RemoteCommand),
 }
 
 #[derive(Args)]

@@ -3,9 +3,12 @@
 mod arguments;
 mod checkpoints;
 mod inspect;
+mod logging;
 mod project;
+mod remote;
 mod report;
 mod run;
+mod serve;
 mod test;
 
 use std::process::ExitCode;
@@ -26,6 +29,10 @@ fn main() -> ExitCode {
         outcome
     });
     outcome.unwrap_or_else(|error| {
+        // As in `weir output | head`: the reader has all that it wants.
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
         report::say(format_args!("error: {error}"));
         ExitCode::FAILURE
     })
@@ -36,13 +43,29 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Run(arguments) => return run::run(*arguments).await,
         Command::Test(arguments) => return test::test(arguments).await,
         Command::New { folder, language } => project::create(&folder, language)?,
-        Command::Build { folders } => folders.iter().try_for_each(|folder| project::build(folder))?,
         Command::Checkpoints(subject) => inspect::checkpoints(subject).await?,
         Command::State(command) => inspect::state(command).await?,
         Command::Doctor(subject) => inspect::doctor(subject).await?,
-        Command::Savepoint { checkpoints, target, checkpoint } => {
+        Command::Build { folders } => project::build(&folders).await?,
+        Command::Serve(arguments) => serve::serve(arguments).await?,
+        Command::Compile(arguments) => return serve::compile(arguments),
+        Command::Remote(command) => remote::execute(command).await?,
+        Command::Savepoint { checkpoints: job, target: name, checkpoint: None, server } if is_job_name(&job) => {
+            remote::take_savepoint(&server.connect()?, &job, name).await?
+        }
+        Command::Savepoint { checkpoints, target, checkpoint, .. } => {
             checkpoints::save(&checkpoints, checkpoint, &target).await?
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Whether an argument names a job on a server, and not a folder or a bucket.
+fn is_job_name(argument: &str) -> bool {
+    std::env::var_os("WEIR_TOKEN").is_some() && !argument.contains('/') && !is_checkpoint_folder(argument)
+}
+
+/// A job's name is often that of its project's folder too.
+fn is_checkpoint_folder(path: &str) -> bool {
+    ["manifests", ".weir", "savepoint.json"].iter().any(|part| std::path::Path::new(path).join(part).exists())
 }

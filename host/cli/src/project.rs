@@ -1,10 +1,10 @@
 //! `weir new` and `weir build`, and keeping components up to date for the other commands.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use weir_build::{Language, Project};
-use weir_job::JobFile;
-use weir_operator::Runtime;
+use weir_job::{Components, JobFile};
+use weir_operator::{Limits, Runtime};
 
 use crate::report::say;
 
@@ -15,9 +15,15 @@ pub fn create(folder: &Path, language: &Language) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn build(folder: &Path) -> anyhow::Result<()> {
-    Project::open(folder)?.build()?;
-    say(format_args!("built {}", folder.join(Project::COMPONENT).display()));
+/// Loading each component finds mistakes in what it declares, and leaves it compiled for its first run.
+pub async fn build(folders: &[PathBuf]) -> anyhow::Result<()> {
+    let runtime = runtime()?;
+    for folder in folders {
+        let (built, shown) = (Project::open(folder)?.build()?, folder.join(Project::COMPONENT));
+        let loaded = runtime.component(&built, Limits::default()).await;
+        loaded.map_err(|cause| anyhow::anyhow!("{}: {cause}", shown.display()))?;
+        say(format_args!("built {}", shown.display()));
+    }
     Ok(())
 }
 

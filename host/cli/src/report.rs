@@ -1,4 +1,4 @@
-//! All that goes to standard error.
+//! Printing: results to standard output, and all else to standard error.
 
 use std::fmt::Arguments;
 use std::io::{self, Write};
@@ -21,6 +21,24 @@ pub fn say(line: Arguments<'_>) {
 /// Lines that are safe on a terminal. File names come from outside too, and so may any part of a message.
 pub fn printable(text: &str) -> String {
     text.split('\n').map(|line| format!("{}\n", Printable(line))).collect()
+}
+
+/// Prints a result.
+pub fn show(text: &str) -> anyhow::Result<()> {
+    Ok(io::stdout().write_all(printable(text).as_bytes())?)
+}
+
+pub fn show_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?)
+}
+
+pub fn show_table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> anyhow::Result<()> {
+    let rows: Vec<_> = std::iter::once(header.map(str::to_owned)).chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line =
+        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    rows.iter().try_for_each(|row| show(line(row).trim_end()))
 }
 
 fn print(text: &str, is_progress: bool) {
@@ -69,7 +87,7 @@ pub fn notice(notice: Notice<'_>, quiet: bool, verbose: bool) {
             ));
         }
         Notice::Log { operator, line } if !quiet || line.level >= Level::Warn => {
-            let level = format!("{:?}", line.level).to_lowercase();
+            let level = line.level;
             line.message.lines().for_each(|text| say(format_args!("[{operator}] {level}: {text}")));
         }
         _ => {}

@@ -133,6 +133,11 @@ impl Chunk {
         Some(Place::Message { topic: topic.clone(), partition: *partition, offset: messages.offset(row) })
     }
 
+    /// All its bytes, with any byte-order mark and header.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// The records, if they are text.
     pub fn records(&self) -> &[u8] {
         &self.bytes[self.preamble..]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
 use weir_checkpoint::Manifest;
 use weir_operator::Operator;
-use weir_state::{Content, KeyGroup, Scope, StateId, Store};
+use weir_state::{Content, KeyGroup, Scope, StateId, Task};
 
 use crate::{Error, Job, JobState, Result};
 
@@ -63,18 +63,28 @@ impl Control {
         Ok(found.into_iter().filter_map(|(_, answer)| answer).collect())
     }
 
-    /// What a state of an operator holds for one key, cut at about `most_bytes`.
-    pub async fn state_of_key(
+    /// What a state of an operator holds for a key or, without one, for the first task. A key's windows make a list.
+    /// It is cut at about `most_bytes`.
+    pub async fn content(
         &self,
-        (operator, state): (String, StateId),
-        key: String,
+        operator: &str,
+        state: &str,
+        key: Option<String>,
         most_bytes: usize,
     ) -> Result<Option<Content>> {
+        let (operator, state) = (operator.to_owned(), state.to_owned());
         let found = self.visit(move |id, task| {
-            let store = task.store_mut();
-            let is_owner = id == operator && owns(store, key.as_bytes());
-            is_owner
-                .then(|| store.content(state, Scope::Key(key.as_bytes()), most_bytes).map_err(Error::in_operator(id)))
+            let (is_windowed, store) = (task.descriptor().windowed, task.store_mut());
+            let Task { index, parallelism } = store.task();
+            let owner = key.as_ref().map_or(0, |key| KeyGroup::of(key.as_bytes()).owner(parallelism));
+            let position = store.specs().iter().position(|spec| spec.name == state);
+            let state = StateId(position.filter(|_| id == operator && index == owner)? as u32);
+            let content = match &key {
+                Some(key) if is_windowed => store.content_of_windows(state, key.as_bytes(), most_bytes),
+                Some(key) => store.content(state, Scope::Key(key.as_bytes()), most_bytes),
+                None => store.content(state, Scope::Task, most_bytes),
+            };
+            Some(content.map_err(Error::in_operator(id)))
         });
         found.await?.pop().transpose().map(Option::flatten)
     }
@@ -95,8 +105,4 @@ impl Control {
         self.0.send(request(reply)).await.map_err(|_| Error::NotRunning)?;
         answer.await.map_err(|_| Error::NotRunning)
     }
-}
-
-fn owns(store: &Store, key: &[u8]) -> bool {
-    KeyGroup::of(key).owner(store.task().parallelism) == store.task().index
 }

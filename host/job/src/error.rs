@@ -96,18 +96,15 @@ impl Error {
 
 fn advice(operator: &str, cause: &weir_operator::Error) -> String {
     use weir_operator::{Error, Exhausted};
-    let setting = match cause {
-        Error::State(weir_state::Error::HeapFull { .. }) => {
+    let setting = match (cause, cause.limit()) {
+        (Error::State(weir_state::Error::HeapFull { .. }), _) => {
             return "\n  help: run the same command with --backend rocksdb, and it resumes from its last checkpoint"
                 .into();
         }
-        Error::RecordExhausts { limit, .. } | Error::Callback { limit: Some(limit), .. } => match limit {
-            Exhausted::Time(_) => "time",
-            Exhausted::Memory(_) => "memory",
-            Exhausted::Growth(_) => "growth",
-            Exhausted::Quota(_) => return String::new(),
-        },
-        _ => return String::new(),
+        (_, Some(Exhausted::Time(_))) => "time",
+        (_, Some(Exhausted::Memory(_))) => "memory",
+        (_, Some(Exhausted::Growth(_))) => "growth",
+        (_, Some(Exhausted::Quota(_)) | None) => return String::new(),
     };
     format!("\n  help: if it needs more, raise `limits.{setting}` under [operators.{operator}] in the job file")
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use weir_checkpoint::Storage;
 use weir_connectors::Confinement;
 use weir_operator::Limits;
 use weir_state::{Backend, Quota};
@@ -47,6 +48,19 @@ pub struct Connection {
     /// Its client's settings, credentials among them.
     #[serde(default)]
     pub options: BTreeMap<String, String>,
+}
+
+impl Connection {
+    /// Says what is wrong with it, as far as that can be told without connecting.
+    pub fn check(&self) -> Result<(), String> {
+        match self.url.split_once("://") {
+            Some(("s3", _)) => {
+                Storage::open_s3(&self.url, &self.options, "the bucket").map(drop).map_err(|error| error.to_string())
+            }
+            Some(("kafka", _)) => Ok(()),
+            _ => Err("a connection's `url` is s3://BUCKET/PREFIX or kafka://HOST:PORT".to_owned()),
+        }
+    }
 }
 
 impl Hosting {

@@ -28,6 +28,25 @@ pub struct Effects {
     pub bad_records: Vec<BadRecord>,
     /// What its guests have logged.
     pub log: Vec<LogLine>,
+    /// How much all that takes.
+    bytes: usize,
+}
+
+impl Effects {
+    /// The most that is kept between two calls of [`Rehearsal::take_effects`].
+    pub const MOST_BYTES: usize = 64 << 20;
+
+    /// Whether the job has given out more than was kept.
+    pub fn is_cut(&self) -> bool {
+        self.bytes > Self::MOST_BYTES
+    }
+
+    fn keep(&mut self, bytes: usize, add: impl FnOnce(&mut Self)) {
+        self.bytes += bytes;
+        if !self.is_cut() {
+            add(self);
+        }
+    }
 }
 
 /// A job with all its ends in memory. It outlasts the job's restarts.
@@ -156,11 +175,14 @@ impl Rehearsal {
                 Ok(Box::new(lock(&scripts).remove(input).expect("it opens once")))
             })),
             capture: Some(Arc::new(move |output, lines| {
-                lock(&written).outputs.entry(output.to_owned()).or_default().extend_from_slice(lines);
+                lock(&written).keep(lines.len(), |effects| {
+                    effects.outputs.entry(output.to_owned()).or_default().extend_from_slice(lines)
+                });
             })),
             on_notice: Arc::new(move |notice| match notice {
-                Notice::Log { line, .. } => lock(&noticed).log.push(line),
-                Notice::SetAside(bad) => lock(&noticed).bad_records.push(bad.clone()),
+                Notice::Log { line, .. } => lock(&noticed).keep(line.message.len(), |effects| effects.log.push(line)),
+                Notice::SetAside(bad) => lock(&noticed)
+                    .keep(bad.record.len() + bad.cause.len(), |effects| effects.bad_records.push(bad.clone())),
                 _ => {}
             }),
             ..Environment::default()

@@ -14,6 +14,11 @@ impl Digest {
     pub fn of(bytes: &[u8]) -> Self {
         Self(Sha256::digest(bytes).into())
     }
+
+    /// Half of it, which is enough where nobody gains from a collision.
+    pub fn short(self) -> u128 {
+        u128::from_le_bytes(self.0.as_chunks().0[0])
+    }
 }
 
 impl fmt::Display for Digest {

@@ -84,3 +84,13 @@ pub enum Error {
     #[error("invalid batch: {0}")]
     InvalidBatch(&'static str),
 }
+
+impl Error {
+    /// The limit that the guest has reached, if that is the cause.
+    pub fn limit(&self) -> Option<Exhausted> {
+        match *self {
+            Self::RecordExhausts { limit, .. } | Self::Callback { limit: Some(limit), .. } => Some(limit),
+            _ => None,
+        }
+    }
+}

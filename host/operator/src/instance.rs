@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wasmtime::{Trap, WasmBacktrace};
+use weir_records::Timestamp;
 use weir_state::TimeDomain;
 
 use crate::bindings::weir::operator::types as wit;
@@ -74,21 +75,38 @@ pub(crate) struct Instance {
     /// Whether the guest's memory may hold something from an earlier transaction.
     is_used: bool,
     memory_at_start: usize,
+    /// By how much its memory had grown after its first transaction.
+    first_growth: Option<usize>,
 }
 
 impl Instance {
     pub fn new(linked: &OperatorPre<Host>, settings: Arc<Settings>, session: Session) -> Self {
         let store = new_store(linked, &settings, session);
-        Self { linked: linked.clone(), settings, store, exports: None, is_used: false, memory_at_start: 0 }
+        Self {
+            linked: linked.clone(),
+            settings,
+            store,
+            exports: None,
+            is_used: false,
+            memory_at_start: 0,
+            first_growth: None,
+        }
     }
 
     pub async fn describe(linked: &OperatorPre<Host>, limits: Limits) -> Result<wit::Descriptor, String> {
         let mut instance =
             Self::new(linked, Arc::new(Settings { limits, ..Settings::default() }), Session::inert(None));
-        instance.prepare(limits.time).await.map_err(|fault| fault.to_string())?;
-        let exports = instance.exports.as_ref().expect("the instance is prepared");
-        let described = exports.weir_operator_handler().call_describe(&mut instance.store).await;
-        described.map_err(|error| instance.diagnose(error).to_string())
+        let described = async {
+            instance.prepare(limits.time).await?;
+            let exports = instance.exports.as_ref().expect("the instance is prepared");
+            let described = exports.weir_operator_handler().call_describe(&mut instance.store).await;
+            described.map_err(|error| instance.diagnose(error))
+        };
+        // A guest that dies as it starts has usually said why.
+        described.await.map_err(|fault| {
+            let log = instance.session().log.take(Timestamp::MIN).into_iter().take(20);
+            log.fold(fault.to_string(), |message, line| format!("{message}\n{}", line.message))
+        })
     }
 
     pub fn session(&self) -> &Session {
@@ -122,11 +140,13 @@ impl Instance {
 
     /// Whether the guest has grown so that it is better replaced. Some languages' bindings leak, and a new instance
     /// takes microseconds and loses nothing.
-    pub fn is_bloated(&self) -> bool {
+    pub fn is_bloated(&mut self) -> bool {
         let grown = self.store.data().sandbox.memory_bytes() - self.memory_at_start;
         let is_scarce = self.settings.memory_quota.as_ref().is_some_and(|quota| quota.used() > quota.limit() / 2);
-        let room = (self.settings.limits.memory_bytes - self.memory_at_start) / 2;
-        grown > if is_scarce { room.min(4 << 20) } else { room }
+        // What the first transaction took, the next instance's would take again.
+        let needed = *self.first_growth.get_or_insert(grown);
+        let allowed = if is_scarce { 4 << 20 } else { 2 * needed + (24 << 20) };
+        grown > allowed.min((self.settings.limits.memory_bytes - self.memory_at_start) / 2)
     }
 
     /// Gives up the session, for another instance to go on with.
@@ -198,8 +218,14 @@ impl Instance {
         };
         let message = match (error.downcast_ref::<Misuse>(), last_words, error.downcast_ref::<Trap>()) {
             (Some(misuse), ..) => misuse.to_string(),
-            (_, Some(failure), _) => return failure.into(),
-            (_, _, Some(trap)) => format!("{trap}{}", innermost_functions(&error)),
+            (_, Some(mut failure), _) => {
+                // Words of several lines bring their own stack.
+                if !failure.message.contains('\n') {
+                    failure.message.push_str(&stack(&error));
+                }
+                return failure.into();
+            }
+            (_, _, Some(trap)) => format!("{trap}{}", stack(&error)),
             _ => error.root_cause().to_string(),
         };
         wit::Failure { row: None, message }.into()
@@ -215,12 +241,14 @@ fn new_store(linked: &OperatorPre<Host>, settings: &Settings, session: Session) 
     store
 }
 
-fn innermost_functions(error: &wasmtime::Error) -> String {
+/// The innermost functions of a trap, a line each, less those of Rust's panics and of the SDKs.
+fn stack(error: &wasmtime::Error) -> String {
+    const PLUMBING: [&str; 7] = ["std::", "core::", "__", "rust_", "weir_", "weir:", "exports_weir"];
     let frames = error.downcast_ref::<WasmBacktrace>().map(WasmBacktrace::frames).unwrap_or_default();
-    let mut names = String::new();
-    for name in frames.iter().filter_map(|frame| frame.func_name()).take(3) {
-        names.push_str(if names.is_empty() { ", in " } else { ", from " });
-        names.push_str(name);
-    }
-    names
+    let names =
+        frames.iter().filter_map(|frame| frame.func_name()).map(|name| format!("{:#}", rustc_demangle::demangle(name)));
+    let own = names.filter(|name| !PLUMBING.iter().any(|start| name.trim_start_matches('<').starts_with(start)));
+    let mut lines: Vec<_> = own.take(8).map(|name| format!("\nin {name}")).collect();
+    lines.dedup();
+    lines.concat()
 }

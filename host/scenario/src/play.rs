@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZero;
 
-use weir_job::{BackendName, BadRecord, Components, Control, Error, Job, Overrides, Rehearsal, Result};
+use weir_job::{BackendName, BadRecord, Components, Control, Effects, Error, Job, Overrides, Rehearsal, Result};
 use weir_state::{Scope, StateId, StateKind, StateSpec, Store};
 
 use crate::file::{Action, Step};
@@ -92,6 +92,11 @@ pub(crate) async fn play(
         };
         let (state, error) = played.await.map_or_else(|error| (BTreeMap::new(), Some(error)), |state| (state, None));
         let (effects, has_stopped) = (rehearsal.take_effects(), error.is_some());
+        if effects.is_cut() {
+            return Err(
+                scenario.invalid(step, &format!("the step gives over {} MiB of output", Effects::MOST_BYTES >> 20))
+            );
+        }
         observed.push(Observed {
             rows: effects.outputs.into_iter().map(|(output, lines)| (output, json::rows(&lines))).collect(),
             bad_records: effects.bad_records,

@@ -55,6 +55,25 @@ impl Store {
         Ok((!items.is_empty()).then_some(Content { json, is_cut }))
     }
 
+    /// As [`Self::content`], with a list of what each of a key's open windows holds, in order.
+    pub fn content_of_windows(&mut self, state: StateId, key: &[u8], most_bytes: usize) -> Result<Option<Content>> {
+        let windows = self.open_slots([Scope::Key(key)]).and_then(|slots| self.windows_with_timers(slots[0]));
+        self.rollback();
+        // A count window has no timer, and the one that is open has the number 0.
+        let windows = Some(windows?).filter(|windows| !windows.is_empty()).unwrap_or([0].into());
+        let (mut items, mut room, mut is_cut) = (Vec::new(), most_bytes, false);
+        for window in windows {
+            let Some(content) = self.content(state, Scope::Window(key, window), room.max(1))? else { continue };
+            is_cut = content.is_cut || room == 0;
+            items.extend((room > 0).then(|| content.json.clone()));
+            room = room.saturating_sub(content.json.len());
+            if is_cut {
+                break;
+            }
+        }
+        Ok((!items.is_empty()).then(|| Content { json: format!("[{}]", items.join(",")), is_cut }))
+    }
+
     /// Up to `limit` of a state's values, elements or entries' values, of a few megabytes in all.
     pub fn sample(&mut self, state: StateId, limit: usize) -> Result<Vec<Vec<u8>>> {
         const MOST_BYTES: usize = 4 << 20;

@@ -32,6 +32,11 @@ impl Quota {
         Self(Arc::new(Counter { name, limit: limit.into(), used: 0.into() }))
     }
 
+    /// What errors call it.
+    pub fn name(&self) -> &'static str {
+        self.0.name
+    }
+
     /// How much may be used.
     pub fn limit(&self) -> u64 {
         self.0.limit.load(Relaxed)

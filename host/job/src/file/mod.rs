@@ -237,14 +237,24 @@ impl JobFile {
         Ok(file)
     }
 
-    /// The file as it was read.
+    /// The parallelism, if the file sets it.
+    pub fn parallelism(&self) -> Option<NonZero<usize>> {
+        self.job.parallelism
+    }
+
+    /// The path of each operator's component, as the file has it.
+    pub fn component_names(&self) -> impl Iterator<Item = &Path> {
+        self.job.operators.values().map(|table| table.component.as_ref().as_path())
+    }
+
+    /// The file's path and text.
     pub fn document(&self) -> &Document {
         &self.document
     }
 
     /// The path of each operator's component.
     pub fn components(&self) -> impl Iterator<Item = PathBuf> {
-        self.job.operators.values().map(|table| self.resolve(table.component.as_ref()))
+        self.component_names().map(|name| self.resolve(name))
     }
 
     pub(crate) fn resolve(&self, path: &Path) -> PathBuf {

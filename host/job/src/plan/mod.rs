@@ -232,6 +232,11 @@ impl Job {
         self.inputs.iter().filter(|input| input.origin == Origin::Posted).map(|input| input.name.as_str())
     }
 
+    /// Whether only broadcast edges read an input.
+    pub fn is_broadcast(&self, input: &str) -> bool {
+        self.inputs.iter().any(|known| known.name == input && known.is_broadcast)
+    }
+
     /// The number of tasks for each operator.
     pub fn parallelism(&self) -> usize {
         self.parallelism

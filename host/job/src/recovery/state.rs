@@ -182,7 +182,12 @@ impl JobState {
         let Self { has_drained, is_sealed, ref savepoint, totals, .. } = from.job;
         let mut state = Self { has_drained, is_sealed, savepoint: savepoint.clone(), totals, ..Self::of(job) };
         let refuse = |problem: &str, other_way: &str| {
-            let help = format!("undo the change, {other_way}or start over with --fresh");
+            let anew = if job.flags.hosting.is_some() {
+                "delete the job and deploy it anew"
+            } else {
+                "start over with --fresh"
+            };
+            let help = format!("undo the change, {other_way}or {anew}");
             Err(Error::Refused(format!("the job does not fit its saved state: {problem}\n  help: {help}")))
         };
 

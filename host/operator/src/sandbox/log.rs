@@ -1,9 +1,9 @@
 //! A guest's log lines, from the `log` interface and from standard output and error, bounded in size and rate.
 
-use std::io;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
+use std::{fmt, io};
 
 use bytes::Bytes;
 use tokio::io::AsyncWrite;
@@ -23,6 +23,12 @@ pub enum Level {
     Info,
     Warn,
     Error,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["debug", "info", "warn", "error"][*self as usize])
+    }
 }
 
 /// A line that a guest has logged.

@@ -2,6 +2,7 @@
 
 mod census;
 mod conformance;
+mod contents;
 mod memory;
 mod model;
 mod snapshots;

@@ -1,6 +1,7 @@
 //! Does what each record says, through the SDK, and emits what it reads.
 
 use std::hint::black_box;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use weir_sdk::TimeDomain::{Event, Processing};
 use weir_sdk::{Aggregate, AggregatingState, Context, ListState, MapState, ReducingState, Result, Row};
@@ -51,6 +52,8 @@ const MEAN: AggregatingState<Mean> = AggregatingState::new("mean");
 const ON_TIMER: ValueState<String> = ValueState::new("on-timer");
 const UNLISTED: ValueState<i64> = ValueState::new("unlisted");
 
+static IN_GLOBAL: AtomicU32 = AtomicU32::new(0);
+
 fn process(ctx: &Context, command: Command) -> Result<()> {
     let (n, text) = (command.n.unwrap_or(0), command.text.unwrap_or("").to_owned());
     let say = |answer: String| ctx.emit(Answer { key: ctx.key(), answer });
@@ -87,11 +90,14 @@ fn process(ctx: &Context, command: Command) -> Result<()> {
             say(format!("{:?} {:?}", ctx.time().ok().map(Timestamp::millis), ctx.watermark().map(Timestamp::millis)))
         }
         "config" => say(format!("{:?}", ctx.config::<i64>("limit")?)),
+        "count-in-global" => say((IN_GLOBAL.fetch_add(1, Relaxed) + 1).to_string()),
         "echo" => say(text),
         "log" => {
             (0..n).for_each(|_| log::info!("{text}"));
             Ok(())
         }
+        "timers" => (0..n).try_for_each(|at| ctx.register_timer(Event, Timestamp(at))),
+        "repeat" => say(text.repeat(n as usize)),
         "unlisted" => UNLISTED.set(ctx, 1),
         harm => {
             // Whatever a failing record did before it failed must be undone.
@@ -115,6 +121,7 @@ fn misbehave(ctx: &Context, harm: &str) -> Result<()> {
             "spin" => drop(black_box(0)),
             "grow" => hoard.push(black_box(vec![1_u8; 1 << 20])),
             "flood-state" => LIST.push(ctx, "x".repeat(1000))?,
+            "flood-timers" => ctx.register_timer(Event, Timestamp(IN_GLOBAL.fetch_add(1, Relaxed).into()))?,
             "flood-output" => ctx.emit(Answer { key: "", answer: "x".repeat(1000) })?,
             unknown => bail!("unknown op {unknown}"),
         }

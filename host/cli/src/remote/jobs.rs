@@ -1,0 +1,173 @@
+//! Looking at a server's jobs, and starting, stopping and saving them.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::bail;
+use bytesize::ByteSize;
+use clap::Args;
+use reqwest::Method;
+use weir_job::listed;
+use weir_server::model::{JobStatus, LogLine, NewSavepoint, Phase, SavepointInfo};
+
+use super::{Client, Json};
+use crate::report::{grouped, printable, say, show, show_json, show_table};
+
+/// How long each request of a command that follows waits for news.
+const WAIT_SECONDS: u64 = 30;
+
+#[derive(Args)]
+pub struct StatusArguments {
+    job: String,
+    #[command(flatten)]
+    json: Json,
+}
+
+#[derive(Args)]
+pub struct LogsArguments {
+    job: String,
+    /// Keep printing new lines
+    #[arg(short, long)]
+    follow: bool,
+    #[command(flatten)]
+    json: Json,
+}
+
+#[derive(Args)]
+pub struct OutputArguments {
+    job: String,
+    /// The output, where the job has several
+    output: Option<String>,
+    /// Print the records that have been set aside instead
+    #[arg(long, conflicts_with = "output")]
+    dead_letters: bool,
+    /// Start where an earlier read has ended
+    #[arg(long)]
+    cursor: Option<String>,
+    /// Keep printing rows as they are committed
+    #[arg(short, long)]
+    follow: bool,
+}
+
+#[derive(Args)]
+pub struct SavepointsArguments {
+    /// Delete this savepoint
+    #[arg(long, value_name = "NAME")]
+    delete: Option<String>,
+    #[command(flatten)]
+    json: Json,
+}
+
+pub async fn list(client: &Client, as_json: bool) -> anyhow::Result<()> {
+    let jobs: Vec<JobStatus> = client.get(&["jobs"]).await?;
+    if as_json {
+        return jobs.iter().try_for_each(show_json);
+    }
+    let row = |job: &JobStatus| {
+        let [version, read, written, dead] =
+            [job.versions.last().map_or(0, |last| last.number), job.records_read, job.rows_written, job.dead_letters]
+                .map(grouped);
+        [job.name.clone(), job.phase.to_string(), version, read, written, dead]
+    };
+    show_table(["JOB", "PHASE", "VERSION", "IN", "OUT", "DEAD LETTERS"], jobs.iter().map(row))
+}
+
+pub async fn status(client: &Client, arguments: StatusArguments) -> anyhow::Result<()> {
+    let job: JobStatus = client.get(&["jobs", &arguments.job]).await?;
+    if arguments.json.json {
+        return show_json(&job);
+    }
+    let mut lines = vec![("phase", job.phase.to_string())];
+    lines.extend(job.error.map(|error| ("error", error)));
+    lines.extend(job.troubles.into_iter().map(|trouble| ("trouble", trouble)));
+    lines.extend((job.failures > 0).then(|| ("failures", grouped(job.failures))));
+    lines.extend(job.parallelism.map(|tasks| ("parallelism", tasks.to_string())));
+    lines.extend(
+        [("records in", job.records_read), ("rows out", job.rows_written), ("dead letters", job.dead_letters)]
+            .map(|(label, count)| (label, grouped(count))),
+    );
+    lines.extend(job.watermark.map(|time| ("watermark", time)));
+    lines.extend(job.checkpoint.map(|id| ("checkpoint", id.to_string())));
+    lines
+        .extend(job.inputs.iter().map(|(name, &bytes)| ("input", format!("{name}, with {} to read", ByteSize(bytes)))));
+    lines.extend(job.outputs.into_iter().map(|name| ("output", name)));
+    lines.extend(
+        job.versions.iter().rev().map(|version| ("version", format!("{}, of {}", version.number, version.deployed))),
+    );
+    lines
+        .iter()
+        .try_for_each(|(label, text)| show(&format!("{label:<14}{}", text.replace('\n', &format!("\n{:14}", "")))))
+}
+
+pub async fn logs(client: &Client, LogsArguments { job, follow, json }: LogsArguments) -> anyhow::Result<()> {
+    let mut after = 0;
+    loop {
+        let query = [("after", after), ("wait", if follow { WAIT_SECONDS } else { 0 })];
+        let lines: Vec<LogLine> =
+            client.fetch(client.request(Method::GET, &["jobs", &job, "logs"]).query(&query)).await?;
+        for line in &lines {
+            after = line.number;
+            // Every line has the prefix, so that a guest's cannot pass for the server's.
+            let source = line.operator.as_ref().map(|operator| format!("[{operator}] ")).unwrap_or_default();
+            let show_text = |text| show(&format!("{} {source}{}: {text}", line.time, line.level));
+            if json.json { show_json(line) } else { line.message.lines().try_for_each(show_text) }?;
+        }
+        if !follow {
+            return Ok(());
+        }
+    }
+}
+
+pub async fn output(client: &Client, arguments: OutputArguments) -> anyhow::Result<()> {
+    let OutputArguments { job, output, dead_letters, mut cursor, follow } = arguments;
+    let output = match output {
+        None if !dead_letters => match &client.get::<JobStatus>(&["jobs", &job]).await?.outputs[..] {
+            [only] => only.clone(),
+            all => bail!("name an output; the job has {}", listed(all.iter().map(String::as_str))),
+        },
+        output => output.unwrap_or_default(),
+    };
+    let route: &[&str] =
+        if dead_letters { &["jobs", &job, "dead-letters"] } else { &["jobs", &job, "outputs", &output] };
+    loop {
+        let request = client.request(Method::GET, route).query(&[("wait", if follow { WAIT_SECONDS } else { 0 })]);
+        let response = client.send(request.query(&[("cursor", &cursor)])).await?;
+        cursor = response.headers().get("weir-cursor").map(|value| value.to_str().map(str::to_owned)).transpose()?;
+        let rows = response.bytes().await?;
+        if rows.is_empty() && !follow {
+            say(format_args!("to go on from here: --cursor {}", cursor.unwrap_or_default()));
+            return Ok(());
+        }
+        match rows.strip_suffix(b"\n").filter(|_| io::stdout().is_terminal()) {
+            // A payload may hold anything.
+            Some(lines) => io::stdout().write_all(printable(&String::from_utf8_lossy(lines)).as_bytes()),
+            None => io::stdout().write_all(&rows),
+        }?;
+    }
+}
+
+/// `verb` is `stop` or `start`.
+pub async fn switch(client: &Client, job: &str, verb: &str) -> anyhow::Result<()> {
+    match client.fetch(client.request(Method::POST, &["jobs", job, verb])).await? {
+        JobStatus { phase: Phase::Failing, error, .. } => bail!("{job} fails: {}", error.unwrap_or_default()),
+        JobStatus { phase, .. } => say(format_args!("{job} is {phase}")),
+    }
+    Ok(())
+}
+
+pub async fn take_savepoint(client: &Client, job: &str, name: String) -> anyhow::Result<()> {
+    let saved: SavepointInfo = client.post(&["jobs", job, "savepoints"], &NewSavepoint { name }).await?;
+    say(format_args!("saved checkpoint {} as {} ({})", saved.checkpoint, saved.name, ByteSize(saved.bytes)));
+    Ok(())
+}
+
+pub async fn savepoints(client: &Client, arguments: SavepointsArguments) -> anyhow::Result<()> {
+    if let Some(name) = arguments.delete {
+        return client.delete(&["savepoints", &name]).await;
+    }
+    let savepoints: Vec<SavepointInfo> = client.get(&["savepoints"]).await?;
+    if arguments.json.json {
+        return savepoints.iter().try_for_each(show_json);
+    }
+    let row = |saved: SavepointInfo| [saved.name, saved.checkpoint.to_string(), ByteSize(saved.bytes).to_string()];
+    show_table(["SAVEPOINT", "CHECKPOINT", "SIZE"], savepoints.into_iter().map(row))
+}

@@ -1,0 +1,282 @@
+//! One job of a tenant: what is stored of it, and how it is doing.
+
+mod deploy;
+mod dry_run;
+mod lifecycle;
+mod log;
+mod records;
+mod supervisor;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub(crate) use log::{Log, LogAllowance};
+use serde::{Deserialize, Serialize};
+use supervisor::Supervisor;
+use tokio::sync::watch;
+use weir_checkpoint::{History, Manifest};
+use weir_job::{Control, DEAD_LETTERS, Document, Hosting, Job, JobFile, JobState, Overrides, Progress, Totals};
+use weir_records::Timestamp;
+
+use crate::components::Uploaded;
+use crate::durable::{self, blocking};
+use crate::inbox::Inbox;
+use crate::model::{Deployment, JobStatus, Phase, VersionInfo};
+use crate::outbox::Outbox;
+use crate::tenant::Tenant;
+use crate::{Kind, Result, lock};
+
+const RECORD: &str = "job.json";
+
+/// What is stored of a job.
+#[derive(Clone, Serialize, Deserialize)]
+struct Record {
+    /// What tells it from an earlier job of its name.
+    id: String,
+    /// Never empty. The last is the current one.
+    versions: Vec<Version>,
+    is_stopped: bool,
+    from_savepoint: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Version {
+    number: u64,
+    deployed: Timestamp,
+    deployment: Deployment,
+}
+
+impl Record {
+    fn current(&self) -> &Version {
+        self.versions.last().expect("a job has a version")
+    }
+}
+
+/// How a job is doing.
+#[derive(Clone)]
+struct Live {
+    phase: Phase,
+    error: Option<String>,
+    failures: u64,
+    /// The current version, once it has been loaded.
+    plan: Option<Arc<Job>>,
+    /// The run that is under way, with what had been done before it.
+    run: Option<(Control, Arc<Progress>, Totals)>,
+    checkpoint: Option<(u64, Totals)>,
+}
+
+pub(crate) struct HostedJob {
+    pub name: String,
+    pub id: String,
+    pub tenant: Arc<Tenant>,
+    pub log: Log,
+    folder: PathBuf,
+    record: Mutex<Record>,
+    live: watch::Sender<Live>,
+    /// Those of earlier versions stay, until retention has emptied them.
+    inboxes: Mutex<BTreeMap<String, Arc<Inbox>>>,
+    outboxes: Mutex<BTreeMap<String, Arc<Outbox>>>,
+    /// Held by whoever changes the job.
+    supervisor: tokio::sync::Mutex<Supervisor>,
+}
+
+impl HostedJob {
+    fn new(tenant: &Arc<Tenant>, name: &str, record: Record) -> Arc<Self> {
+        let phase = if record.is_stopped { Phase::Stopped } else { Phase::Starting };
+        Arc::new(Self {
+            name: name.to_owned(),
+            id: record.id.clone(),
+            tenant: Arc::clone(tenant),
+            log: Log::default(),
+            folder: tenant.jobs_folder().join(name),
+            record: Mutex::new(record),
+            live: watch::Sender::new(Live { phase, error: None, failures: 0, plan: None, run: None, checkpoint: None }),
+            inboxes: Mutex::default(),
+            outboxes: Mutex::default(),
+            supervisor: tokio::sync::Mutex::default(),
+        })
+    }
+
+    /// Reads a job's record, or removes a job whose creation a crash has cut short. It blocks.
+    pub fn open(tenant: &Arc<Tenant>, name: &str) -> Result<Option<Arc<Self>>> {
+        let folder = tenant.jobs_folder().join(name);
+        match durable::read_json(&folder.join(RECORD))? {
+            Some(record) => durable::sweep(&folder).map(|()| Some(Self::new(tenant, name, record))),
+            None => durable::remove_folder(&folder).map(|()| None),
+        }
+    }
+
+    fn record(&self) -> Record {
+        lock(&self.record).clone()
+    }
+
+    async fn store_record(self: &Arc<Self>, record: Record) -> Result<()> {
+        let job = Arc::clone(self);
+        blocking(move || {
+            durable::create_folder(&job.folder)?;
+            durable::write_json(&job.folder.join(RECORD), &record).map(|()| *lock(&job.record) = record)
+        })
+        .await
+    }
+
+    fn flags(&self, deployment: &Deployment) -> Overrides {
+        let savepoint =
+            lock(&self.record).from_savepoint.as_ref().map(|name| self.tenant.savepoints_folder().join(name));
+        Overrides {
+            parallelism: deployment.parallelism,
+            drop_state: deployment.drop_state.clone(),
+            from_savepoint: savepoint.map(|folder| folder.to_string_lossy().into_owned()),
+            hosting: Some(Arc::new(self.tenant.hosting(&self.id, self.folder.clone(), &deployment.files))),
+            ..Overrides::default()
+        }
+    }
+
+    /// Compiles a version's components if need be, and checks that it all fits together.
+    async fn load(&self, deployment: &Deployment, flags: Overrides) -> Result<Job> {
+        let (file, components) =
+            (self.parse(deployment)?, Uploaded { tenant: &self.tenant, digests: &deployment.components });
+        let invalid = |error| Kind::Invalid.because(self.tenant.explain(error).message);
+        Job::load(&file, flags, &components).await.map_err(invalid)
+    }
+
+    fn parse(&self, deployment: &Deployment) -> Result<JobFile> {
+        let document = Document { path: "job.toml".into(), text: deployment.job.clone() };
+        JobFile::parse(document).map_err(|error| self.tenant.explain(error))
+    }
+
+    async fn open_ends_of(self: &Arc<Self>, plan: &Arc<Job>) -> Result<()> {
+        let (job, plan) = (Arc::clone(self), Arc::clone(plan));
+        blocking(move || job.open_ends(plan.posted_inputs(), plan.output_names().chain([DEAD_LETTERS]))).await
+    }
+
+    /// Makes a loaded version the one that requests and the next run go by.
+    async fn adopt(self: &Arc<Self>, plan: &Arc<Job>) -> Result<()> {
+        self.open_ends_of(plan).await?;
+        self.live.send_modify(|live| live.plan = Some(Arc::clone(plan)));
+        Ok(())
+    }
+
+    /// Opens these inboxes and outboxes, and any others that are on disk, unless they are open. It blocks.
+    fn open_ends<'a>(
+        &self,
+        inputs: impl Iterator<Item = &'a str>,
+        outputs: impl Iterator<Item = &'a str>,
+    ) -> Result<()> {
+        let (inputs_folder, outputs_folder) = (self.folder.join("inputs"), Hosting::output_folder(&self.folder, ""));
+        let on_disk = |folder| Ok::<_, crate::Error>(durable::entries(folder)?.into_iter().map(|(name, _)| name));
+        for name in inputs.map(str::to_owned).chain(on_disk(&inputs_folder)?) {
+            if !lock(&self.inboxes).contains_key(&name) {
+                let inbox = Inbox::open(&self.id, &name, inputs_folder.join(&name))?;
+                lock(&self.inboxes).insert(name, inbox);
+            }
+        }
+        for name in outputs.map(str::to_owned).chain(on_disk(&outputs_folder)?) {
+            if !lock(&self.outboxes).contains_key(&name) {
+                let outbox = Outbox::open(outputs_folder.join(&name))?;
+                lock(&self.outboxes).insert(name, Arc::new(outbox));
+            }
+        }
+        Ok(())
+    }
+
+    /// The current version, loaded if it has not been.
+    async fn plan(self: &Arc<Self>) -> Result<Arc<Job>> {
+        if let Some(plan) = self.live.borrow().plan.clone() {
+            return Ok(plan);
+        }
+        let job = Arc::clone(self);
+        // Output can be read, and expires, even if the version no longer loads.
+        blocking(move || job.open_ends([].into_iter(), [].into_iter())).await?;
+        let deployment = self.record().current().deployment.clone();
+        let plan = Arc::new(self.load(&deployment, self.flags(&deployment)).await?);
+        self.adopt(&plan).await?;
+        self.last_checkpoint(&plan).await?.inspect(|checkpoint| self.note_checkpoint(checkpoint));
+        Ok(plan)
+    }
+
+    /// The newest checkpoint that is whole. A job that is running may delete it at any time.
+    async fn last_checkpoint(&self, plan: &Job) -> Result<Option<Manifest<JobState>>> {
+        let history = History::read(&self.tenant.storage_of(plan)?).await;
+        Ok(history.map_err(|error| self.tenant.explain(error.into()))?.checkpoints.into_iter().flatten().next())
+    }
+
+    fn note_checkpoint(&self, checkpoint: &Manifest<JobState>) {
+        for (input, inbox) in lock(&self.inboxes).iter() {
+            inbox.note_checkpoint(inbox.offset_in(checkpoint.job.positions(input)));
+        }
+        self.live.send_modify(|live| live.checkpoint = Some((checkpoint.id, checkpoint.job.totals)));
+    }
+
+    /// The digests of every kept version's components.
+    pub fn digests(&self) -> Vec<String> {
+        lock(&self.record).versions.iter().flat_map(|version| version.deployment.components.values().cloned()).collect()
+    }
+
+    pub fn needs_savepoint(&self, name: &str) -> bool {
+        lock(&self.record).from_savepoint.as_deref() == Some(name) && self.live.borrow().checkpoint.is_none()
+    }
+
+    /// Applies retention. It blocks.
+    pub fn expire(&self, retention: Duration) -> Result<()> {
+        let inboxes: Vec<_> = lock(&self.inboxes).values().cloned().collect();
+        let outboxes: Vec<_> = lock(&self.outboxes).values().cloned().collect();
+        let inputs = inboxes.iter().map(|inbox| inbox.expire(retention));
+        for has_removed in inputs.chain(outboxes.iter().map(|outbox| outbox.expire(retention))) {
+            if has_removed? {
+                self.tenant.note_disk_change();
+            }
+        }
+        Ok(())
+    }
+
+    /// Has the job's stores give up the cache that others have since come to share.
+    pub async fn make_room(&self) {
+        let Live { plan, run, .. } = self.live.borrow().clone();
+        if let Some((control, ..)) =
+            run.filter(|_| plan.is_some_and(|plan| plan.backend() == weir_job::BackendName::RocksDb))
+        {
+            // A store that fails here fails again at its task's next step.
+            control.visit(|_, operator| operator.store_mut().maintain().ok()).await.ok();
+        }
+    }
+
+    pub fn status(&self) -> JobStatus {
+        let Live { phase, error, failures, plan, run, checkpoint } = self.live.borrow().clone();
+        let summary = run.as_ref().map(|(_, progress, _)| progress.summary()).unwrap_or_default();
+        let troubles = run.as_ref().map(|(_, progress, _)| progress.troubles()).unwrap_or_default();
+        let mut totals = run.map(|(.., before)| before).or(checkpoint.map(|(_, totals)| totals)).unwrap_or_default();
+        totals += Totals {
+            records_read: summary.records_read,
+            rows_written: summary.rows_written,
+            dead_letters: summary.dead_letters,
+        };
+        let version = |version: &Version| VersionInfo {
+            number: version.number,
+            deployed: version.deployed.to_string(),
+            components: version.deployment.components.clone(),
+        };
+        let backlog = |input: &str| (input.to_owned(), self.inbox(input).map_or(0, |inbox| inbox.backlog()));
+        JobStatus {
+            name: self.name.clone(),
+            phase,
+            error,
+            troubles,
+            failures,
+            versions: self.record().versions.iter().map(version).collect(),
+            parallelism: plan.as_ref().map(|plan| plan.parallelism()),
+            records_read: totals.records_read,
+            rows_written: totals.rows_written,
+            dead_letters: totals.dead_letters,
+            watermark: summary.watermark.map(|time| time.to_string()),
+            checkpoint: checkpoint.map(|(id, _)| id),
+            inputs: plan.iter().flat_map(|plan| plan.posted_inputs()).map(backlog).collect(),
+            outputs: plan.iter().flat_map(|plan| plan.output_names()).map(str::to_owned).collect(),
+        }
+    }
+
+    fn inbox(&self, input: &str) -> Option<Arc<Inbox>> {
+        lock(&self.inboxes).get(input).cloned()
+    }
+}

@@ -1,0 +1,115 @@
+//! Records in, rows out, and a look at the state between them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+use weir_connectors::{Chunk, FormatName, Place, SplitId};
+use weir_job::{Control, DEAD_LETTERS, Job, listed};
+use weir_state::Content;
+
+use super::HostedJob;
+use crate::durable::blocking;
+use crate::inbox::{Key, Posting};
+use crate::model::{Accepted, Phase};
+use crate::outbox::Outbox;
+use crate::{Error, Kind, Result, lock};
+
+/// How long a request waits for a job that is starting, or is busy.
+const PATIENCE: Duration = Duration::from_secs(10);
+const MOST_STATE_BYTES: usize = 1 << 20;
+
+impl HostedJob {
+    /// Decodes records and makes them durable: all of them, or none.
+    pub async fn post(
+        self: Arc<Self>,
+        input: String,
+        mut body: Vec<u8>,
+        format: FormatName,
+        key: Option<Key>,
+    ) -> Result<Accepted> {
+        let plan = self.loaded_plan().await?;
+        let Some(inbox) = self.inbox(&input).filter(|_| plan.posted_inputs().any(|known| known == input)) else {
+            let known = listed(plan.posted_inputs());
+            return Err(Kind::NotFound.because(format!("no input `{input}` takes posted records; the job has {known}")));
+        };
+        if !body.ends_with(b"\n") {
+            body.push(b'\n');
+        }
+        let Some(chunk) = Chunk::whole(SplitId(0), "the body".into(), Some(format), body) else {
+            return Ok(Accepted { records: 0, duplicate: false });
+        };
+        let records = plan.check_records(&input, &chunk, crate::now()).map_err(|error| match error {
+            weir_job::Error::BadRecord(mut bad) => {
+                let line = match bad.place.take() {
+                    Some(Place::Line { line, .. }) => Some(line),
+                    _ => None,
+                };
+                Error { kind: Kind::Invalid, message: format!("line {}: {bad}", line.unwrap_or(1)), line }
+            }
+            other => Error { line: Some(1), ..self.tenant.explain(other) },
+        })?;
+        let duplicate = blocking(move || {
+            // A byte-order mark would spoil the line that it is joined to, but CSV needs its header.
+            let body = if format == FormatName::Csv { chunk.bytes() } else { chunk.records() };
+            let posting = Posting { body, format, key };
+            Ok(records > 0 && inbox.append(posting, &self.tenant.quotas(), &self.tenant.usage.disk)?)
+        });
+        Ok(Accepted { records, duplicate: duplicate.await? })
+    }
+
+    /// An output, or else the dead letters.
+    pub async fn outbox(&self, output: Option<&str>) -> Result<Arc<Outbox>> {
+        let name = output.unwrap_or(DEAD_LETTERS);
+        let find = || lock(&self.outboxes).get(name).cloned();
+        if let Some(outbox) = find() {
+            return Ok(outbox);
+        }
+        let known = listed(self.loaded_plan().await?.output_names());
+        find().ok_or_else(|| Kind::NotFound.because(format!("there is no output `{name}`; the job has {known}")))
+    }
+
+    /// What a state holds now for a key or, without one, for the first task.
+    pub async fn state(&self, state: &str, key: Option<String>) -> Result<Option<Content>> {
+        let (plan, control) = self.running().await?;
+        let (operator, _, spec) = plan.find_state(state).map_err(|problem| Kind::NotFound.because(problem))?;
+        if spec.kind.is_keyed() != key.is_some() {
+            let (is, remedy) = if key.is_some() { ("is not", "give no key") } else { ("is", "give a key") };
+            return Err(Kind::Invalid.because(format!("state `{state}` {is} keyed, so {remedy}")));
+        }
+        let content = timeout(PATIENCE, control.content(operator, &spec.name, key, MOST_STATE_BYTES)).await;
+        content
+            .map_err(|_| Kind::Unavailable.because("the job is too busy to answer"))?
+            .map_err(|error| self.tenant.explain(error))
+    }
+
+    /// The job's version and its handle, once it is running.
+    pub async fn running(&self) -> Result<(Arc<Job>, Control)> {
+        let mut changes = self.live.subscribe();
+        let is_settled =
+            |live: &super::Live| live.run.is_some() || matches!(live.phase, Phase::Stopped | Phase::Failing);
+        timeout(PATIENCE, changes.wait_for(is_settled)).await.ok();
+        let live = self.live.borrow().clone();
+        match (live.plan, live.run) {
+            (Some(plan), Some((control, ..))) => Ok((plan, control)),
+            _ if live.phase == Phase::Stopped => Err(Kind::Conflict.because("the job is stopped")),
+            _ => Err(not_ready(live.error)),
+        }
+    }
+
+    async fn loaded_plan(&self) -> Result<Arc<Job>> {
+        let mut changes = self.live.subscribe();
+        timeout(PATIENCE, changes.wait_for(|live| live.plan.is_some() || live.error.is_some())).await.ok();
+        let live = self.live.borrow();
+        live.plan.clone().ok_or_else(|| not_ready(live.error.clone()))
+    }
+}
+
+/// A token that may only post records is not told why.
+fn not_ready(error: Option<String>) -> Error {
+    Kind::Unavailable.because(if error.is_some() {
+        "the job is failing; its status says why"
+    } else {
+        "the job is starting"
+    })
+}
