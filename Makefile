@@ -2,6 +2,7 @@
 WITH := scripts/with-toolchain
 WEIR := target/release/weir
 VENV := target/venv
+MAVEN := mvn --batch-mode --quiet --file host/flink/java/pom.xml
 export WEIR_TOOLCHAINS ?= $(abspath target/toolchains)
 
 crates = $(patsubst %/Cargo.toml,%,$(wildcard $(addsuffix /Cargo.toml,$1)))
@@ -14,6 +15,7 @@ LANGUAGES := $(foreach pair,$(NEEDS),$(firstword $(subst :, ,$(pair))))
 AT_HAND := $(shell for pair in $(NEEDS); do command -v $${pair#*:} >/dev/null && echo $${pair%:*}; done)
 
 .PHONY: weir build test-guests demo test test-kafka lint bench bench-samples bench-state bench-accounting bench-languages bench-serve bench-kafka
+.PHONY: flink test-flink bench-flink
 
 weir:
 	$(WITH) cargo build --locked --release
@@ -21,6 +23,10 @@ weir:
 
 build: weir $(AT_HAND:%=target/built/samples/%)
 	@$(foreach language,$(filter-out $(AT_HAND),$(LANGUAGES)),echo "samples/$(language) lacks its toolchain";)
+
+flink: weir
+	scripts/gather-native target/release/libweir_flink.so target/flink/native
+	$(MAVEN) package
 
 demo: weir
 	$(WEIR) run samples/balance --parallelism 1
@@ -36,16 +42,23 @@ test: test-guests $(VENV)/ready
 test-kafka: weir $(VENV)/ready
 	$(VENV)/bin/pytest tests/test_kafka*.py
 
+test-flink: flink test-guests $(VENV)/ready
+	$(WITH) $(VENV)/bin/pytest tests/cluster
+
 lint: weir $(VENV)/ready
 	$(WITH) cargo fmt --all --check
 	$(WITH) cargo clippy --locked --workspace --all-targets -- --deny warnings
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
+	$(MAVEN) spotless:check compile
 	for language in $(LANGUAGES); do $(MAKE) -C guest-sdk/$$language lint || exit; done
 
 bench: weir
 	benches/compare --worst 2 --mean 3
+
+bench-flink: flink
+	benches/in_flink.py
 
 bench-samples: weir
 	benches/samples.py

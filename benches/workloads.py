@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import zlib
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -48,6 +49,17 @@ def write_partitions(folder: Path, lines: Iterable[tuple[int, str]], partitions:
         files[account % partitions].write(line)
     for file in files:
         file.close()
+
+
+def dataset(cache: Path, events: int, accounts: int, seed: int = 1, skew: float = 1.0) -> Path:
+    """A folder of transactions in two partitions, written unless the cache has it."""
+    folder = cache / f"input-{events}-{accounts}-{seed}-{skew}"
+    if not folder.exists():
+        partial = folder.with_name(folder.name + "-partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        write_partitions(partial, transactions(events, accounts, seed, skew))
+        partial.rename(folder)
+    return folder
 
 
 def visible_files(folder: Path) -> list[Path]:

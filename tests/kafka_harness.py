@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness import SAMPLES, start, wait_until, write
+from kafka_broker import USER
 
 BALANCE = SAMPLES / "balance/operator.wasm"
 
@@ -52,6 +53,19 @@ def balance(source, *more):
 
 def job_file(text):
     return write("job.toml", f'{text}\n[operators.balance]\ncomponent = "{BALANCE}"\nkey = "account"\n')
+
+
+def secure_job_file(txns, out, password, authority):
+    """A job between two topics, over TLS and with a login."""
+    return job_file(f"""
+        inputs.txns.kafka = {{ connection = "main", topic = "{txns.name}", until = "end" }}
+        outputs.balances.kafka = {{ connection = "main", topic = "{out.name}" }}
+        [connections.main]
+        url = "kafka://{txns.broker.secure_address}"
+        [connections.main.options]
+        security.protocol = "sasl_ssl"
+        ssl.ca.location = "{authority}"
+        sasl = {{ mechanism = "SCRAM-SHA-256", username = "{USER}", password = "{password}" }}""")
 
 
 class Running:

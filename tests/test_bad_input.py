@@ -7,7 +7,6 @@ import pytest
 
 from harness import (
     BACKENDS,
-    ROOT,
     SAMPLES,
     append,
     balances,

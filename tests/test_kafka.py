@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import SAMPLES, committed, parse, payments, refused, wait_until, weir, write
-from kafka_broker import USER, free_ports
-from kafka_harness import BALANCE, Topic, balance, job_file, running
+from kafka_broker import free_ports
+from kafka_harness import BALANCE, Topic, balance, running, secure_job_file
 
 PRICES = SAMPLES / "kafka/price-changes"
 DAY = 86_400_000
@@ -233,16 +233,7 @@ def test_tls_and_sasl_work_and_the_password_reaches_no_log_or_checkpoint(kafka):
     write("secret", f"{broker.password}\n")
 
     def run(password, authority=broker.certificate):
-        text = f"""
-            inputs.txns.kafka = {{ connection = "main", topic = "{txns.name}", until = "end" }}
-            outputs.balances.kafka = {{ connection = "main", topic = "{out.name}" }}
-            [connections.main]
-            url = "kafka://{broker.secure_address}"
-            [connections.main.options]
-            security.protocol = "sasl_ssl"
-            ssl.ca.location = "{authority}"
-            sasl = {{ mechanism = "SCRAM-SHA-256", username = "{USER}", password = "{password}" }}"""
-        return "run", job_file(text), "--verbose"
+        return "run", secure_job_file(txns, out, password, authority), "--verbose"
 
     said = weir(*run("file:secret")).stderr
     txns.pay(3)

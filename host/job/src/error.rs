@@ -57,6 +57,12 @@ pub enum Error {
     /// Checkpoint storage has failed.
     #[error(transparent)]
     Checkpoint(#[from] weir_checkpoint::Error),
+    /// A snapshot could not be written or read.
+    #[error(transparent)]
+    State(weir_state::Error),
+    /// What takes the output of a [`cluster`](crate::cluster)'s part has failed.
+    #[error(transparent)]
+    Outlet(io::Error),
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
     Io {
@@ -82,6 +88,20 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl Error {
     pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }
+    }
+
+    /// As [`Self::in_operator`], with the place of the row that is the cause, if one is.
+    pub(crate) fn at_record(
+        operator: &str,
+        cause: weir_operator::Error,
+        place_of: impl FnOnce(u32) -> Option<Place>,
+    ) -> Self {
+        let place = match cause {
+            weir_operator::Error::RecordExhausts { row, .. } => place_of(row),
+            _ => None,
+        };
+        let place = place.map(|place| format!("{place}: ")).unwrap_or_default();
+        Self::Operator { place, operator: operator.to_owned(), cause: Box::new(cause) }
     }
 
     /// Names the operator that an error is about.

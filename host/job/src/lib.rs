@@ -5,6 +5,7 @@
 //! and streams come in through the [`Environment`], so tests can control time and inject faults.
 
 mod accounts;
+pub mod cluster;
 mod control;
 mod engine;
 mod environment;

@@ -107,13 +107,20 @@ impl Job {
         let backend = match (&self.flags.hosting, self.backend) {
             (Some(hosting), BackendName::Heap) => return hosting.heap.clone(),
             (Some(hosting), BackendName::RocksDb) => return hosting.rocksdb.in_directory(directory),
-            (None, BackendName::Heap) => Backend::heap(self.state_memory),
-            (None, BackendName::RocksDb) => {
-                Backend::rocksdb(directory, self.state_memory.unwrap_or(DEFAULT_ROCKSDB_MEMORY_BYTES))
-            }
+            (None, _) => self.backend_with_share(directory, 1),
         };
         backend.expect_stores(self.stages.len() * self.parallelism);
         backend
+    }
+
+    /// A backend with one of so many equal shares of the job's memory for state.
+    pub(crate) fn backend_with_share(&self, directory: &Path, shares: usize) -> Backend {
+        match self.backend {
+            BackendName::Heap => Backend::heap(self.state_memory.map(|bytes| bytes / shares)),
+            BackendName::RocksDb => {
+                Backend::rocksdb(directory, self.state_memory.unwrap_or(DEFAULT_ROCKSDB_MEMORY_BYTES) / shares)
+            }
+        }
     }
 
     /// Each stage's tasks, and whether their state was restored.

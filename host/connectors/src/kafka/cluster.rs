@@ -177,6 +177,11 @@ impl Topic {
         &self.name
     }
 
+    /// The options of its cluster's clients, secrets included, for a client that is not weir's.
+    pub fn options(&self) -> &BTreeMap<String, String> {
+        &self.cluster.options
+    }
+
     /// Whether both are the same topic, as far as their addresses tell.
     pub fn is_same(&self, other: &Self) -> bool {
         self.name == other.name && self.cluster.name == other.cluster.name

@@ -208,11 +208,7 @@ impl Task {
     }
 
     fn explain(&mut self, cause: weir_operator::Error, step: &Step, from: Provenance<'_>) -> Error {
-        let place = match cause {
-            weir_operator::Error::RecordExhausts { row, .. } => self.place(step, from, row),
-            _ => None,
-        };
-        let place = place.map(|place| format!("{place}: ")).unwrap_or_default();
-        Error::Operator { place, operator: self.plan().id.clone(), cause: Box::new(cause) }
+        let id = self.plan().id.clone();
+        Error::at_record(&id, cause, |row| self.place(step, from, row))
     }
 }

@@ -181,15 +181,6 @@ impl JobState {
     pub(crate) fn resuming(job: &Job, from: &Manifest<Self>) -> Result<(Self, Vec<String>)> {
         let Self { has_drained, is_sealed, ref savepoint, totals, .. } = from.job;
         let mut state = Self { has_drained, is_sealed, savepoint: savepoint.clone(), totals, ..Self::of(job) };
-        let refuse = |problem: &str, other_way: &str| {
-            let anew = if job.flags.hosting.is_some() {
-                "delete the job and deploy it anew"
-            } else {
-                "start over with --fresh"
-            };
-            let help = format!("undo the change, {other_way}or {anew}");
-            Err(Error::Refused(format!("the job does not fit its saved state: {problem}\n  help: {help}")))
-        };
 
         let mut misfits = Vec::new();
         for (name, saved) in &from.job.inputs {
@@ -207,7 +198,11 @@ impl JobState {
                     let [was, is] = [&saved.time, &input.time].map(|time| {
                         time.as_ref().map_or("no field".to_owned(), |(field, zone)| format!("`{field}` in {zone}"))
                     });
-                    return refuse(&format!("the event time of input `{name}` was {was}, and is now {is}"), "");
+                    return Err(refusal(
+                        job,
+                        &format!("the event time of input `{name}` was {was}, and is now {is}"),
+                        "",
+                    ));
                 }
             }
         }
@@ -221,24 +216,43 @@ impl JobState {
         }
         for (id, tasks) in from.operators.iter().filter(|(_, tasks)| holds(tasks, |_| true)) {
             misfits.extend(match job.stages.iter().find(|stage| stage.id == *id).zip(from.job.operators.get(id)) {
-                Some((stage, saved)) => misfits_of(stage, saved, tasks),
+                Some((stage, saved)) => {
+                    let is_held =
+                        |old: &&StateSpec| holds(tasks, |column| column.strip_prefix("state/") == Some(&old.name));
+                    misfits_of(stage, saved, tasks[0].saved.states.iter().filter(is_held))
+                }
                 None => vec![(id.clone(), format!("it has no operator `{id}`"))],
             });
         }
-        match misfits.iter().find(|(name, _)| !job.flags.drop_state.contains(name)) {
-            Some((name, problem)) => refuse(problem, &format!("discard that part with --drop-state {name}, ")),
-            None => Ok((state, misfits.into_iter().map(|(name, _)| name).collect())),
-        }
+        Ok((state, dropped(job, misfits)?))
+    }
+}
+
+fn refusal(job: &Job, problem: &str, other_way: &str) -> Error {
+    let anew =
+        if job.flags.hosting.is_some() { "delete the job and deploy it anew" } else { "start over with --fresh" };
+    let help = format!("undo the change, {other_way}or {anew}");
+    Error::Refused(format!("the job does not fit its saved state: {problem}\n  help: {help}"))
+}
+
+/// The names of the misfits, if `--drop-state` has them all.
+fn dropped(job: &Job, misfits: Vec<(String, String)>) -> Result<Vec<String>> {
+    match misfits.iter().find(|(name, _)| !job.flags.drop_state.contains(name)) {
+        Some((name, problem)) => Err(refusal(job, problem, &format!("discard that part with --drop-state {name}, "))),
+        None => Ok(misfits.into_iter().map(|(name, _)| name).collect()),
     }
 }
 
 /// The name of each saved part of an operator that the stage would misread or lose, and why.
-fn misfits_of(stage: &Stage, saved: &OperatorState, tasks: &[StoredTask]) -> Vec<(String, String)> {
+fn misfits_of<'a>(
+    stage: &Stage,
+    saved: &OperatorState,
+    held: impl Iterator<Item = &'a StateSpec>,
+) -> Vec<(String, String)> {
     let id = &stage.id;
     if let Some(change) = OperatorState::of(stage).change_from(saved) {
         return vec![(id.clone(), format!("operator `{id}` {change}"))];
     }
-    let is_held = |old: &&StateSpec| holds(tasks, |column| column.strip_prefix("state/") == Some(&old.name));
     let misfit = |old: &StateSpec| {
         let name = format!("{id}.{}", old.name);
         let problem = match stage.blueprint.states().iter().find(|new| new.name == old.name) {
@@ -248,7 +262,7 @@ fn misfits_of(stage: &Stage, saved: &OperatorState, tasks: &[StoredTask]) -> Vec
         };
         Some((name, problem))
     };
-    tasks[0].saved.states.iter().filter(is_held).filter_map(misfit).collect()
+    held.filter_map(misfit).collect()
 }
 
 /// Whether any of the tasks has stored anything in the columns that `is_wanted` accepts.
@@ -257,7 +271,12 @@ fn holds(tasks: &[StoredTask], is_wanted: impl Fn(&str) -> bool) -> bool {
 }
 
 impl OperatorState {
-    fn of(stage: &Stage) -> Self {
+    /// As [`JobState::resuming`] for one operator, which has saved these states.
+    pub fn check(&self, job: &Job, stage: &Stage, states: &[StateSpec]) -> Result<Vec<String>> {
+        dropped(job, misfits_of(stage, self, states.iter()))
+    }
+
+    pub fn of(stage: &Stage) -> Self {
         let (settings, inputs) = (stage.blueprint.settings(), &stage.blueprint.descriptor().inputs);
         Self {
             keys: inputs

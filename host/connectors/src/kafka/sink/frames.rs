@@ -75,8 +75,13 @@ pub(super) fn read_frames(file: &mut impl BufRead, frames: &mut Vec<u8>) -> io::
 }
 
 impl MessageFields {
+    /// Appends the frame of a message that has only a value.
+    pub fn frame_value(value: &[u8], out: &mut Vec<u8>) {
+        Frame { value: Some(value), ..Frame::default() }.append_to(out);
+    }
+
     /// Appends a frame for each row of `table`.
-    pub(super) fn frame(&self, encoder: &JsonEncoder, table: &Table, out: &mut Vec<u8>) {
+    pub fn frame(&self, encoder: &JsonEncoder, table: &Table, out: &mut Vec<u8>) {
         let column = |position: &usize| &table.columns()[*position];
         let key_parts: Vec<_> = self.key.iter().map(column).collect();
         let keys = (!key_parts.is_empty()).then(|| key_column(&key_parts));

@@ -18,7 +18,6 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot, watch};
 use weir_records::{JsonEncoder, Table};
 
-use self::frames::Frame;
 use self::producer::Producer;
 use self::progress::Marker;
 use self::publisher::Publisher;
@@ -161,7 +160,7 @@ impl TopicWriter {
 
     /// Appends a message that has only a value.
     pub fn encode_value(&self, value: &[u8], out: &mut Vec<u8>) {
-        Frame { value: Some(value), ..Frame::default() }.append_to(out);
+        MessageFields::frame_value(value, out);
     }
 
     /// Whether messages wait in a file.

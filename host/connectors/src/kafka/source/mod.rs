@@ -71,10 +71,21 @@ pub struct TopicSource {
 impl TopicSource {
     /// Starts to read, from the saved positions if there are any.
     pub fn open(reading: &Reading, options: &ReadOptions, saved: Vec<PartitionPosition>, alert: Alert) -> Result<Self> {
+        Self::open_share(reading, options, saved, Some(0), alert)
+    }
+
+    /// As [`Self::open`], for one of several readers. It reads the saved partitions, and any from number `new_from`.
+    pub fn open_share(
+        reading: &Reading,
+        options: &ReadOptions,
+        saved: Vec<PartitionPosition>,
+        new_from: Option<i32>,
+        alert: Alert,
+    ) -> Result<Self> {
         let (sender, events) = mpsc::channel(2);
         let (own, options) = (reading.clone(), options.clone());
         let owner = Link::spawn(&reading.topic, alert, move |link| {
-            let outcome = Reader::new(link, own, options, saved, sender.clone()).and_then(Reader::run);
+            let outcome = Reader::new(link, own, options, saved, new_from, sender.clone()).and_then(Reader::run);
             drop(sender.blocking_send(outcome.map(|()| None)));
         })?;
         Ok(Self { events, owner })

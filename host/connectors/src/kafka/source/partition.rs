@@ -22,13 +22,21 @@ pub(super) struct Partition {
     /// Since when the consumer has had nothing more of it.
     pub quiet_since: Option<Instant>,
     pub is_idle: bool,
+    /// Unless it is, another reader has it, and it only holds its place among the partitions.
+    pub is_own: bool,
 }
 
 impl Partition {
     pub fn new(split: SplitId, position: PartitionPosition, first_end: u64) -> Self {
         let name = format!("topic `{}`, partition {}", position.topic, position.partition).into();
         let (told, messages, quiet_since, is_idle) = Default::default();
-        Self { split, name, position, told, first_end, messages, quiet_since, is_idle }
+        Self { split, name, position, told, first_end, messages, quiet_since, is_idle, is_own: true }
+    }
+
+    /// One that has nothing to read, to tell or to wait for.
+    pub fn of_another_reader(position: PartitionPosition) -> Self {
+        let told = Some(position.offset);
+        Self { told, is_idle: true, is_own: false, ..Self::new(SplitId(usize::MAX), position, 0) }
     }
 
     pub fn announce(&self) -> NewSplit {

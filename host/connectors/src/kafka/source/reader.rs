@@ -25,6 +25,8 @@ pub(super) struct Reader {
     reading: Reading,
     options: ReadOptions,
     saved: Vec<PartitionPosition>,
+    /// The first of the other partitions that it reads, if it reads any.
+    new_from: Option<i32>,
     /// By number. There are none until the brokers have answered.
     partitions: Vec<Partition>,
     events: mpsc::Sender<Result<Option<SourceEvent>>>,
@@ -40,6 +42,7 @@ impl Reader {
         reading: Reading,
         options: ReadOptions,
         saved: Vec<PartitionPosition>,
+        new_from: Option<i32>,
         events: mpsc::Sender<Result<Option<SourceEvent>>>,
     ) -> Result<Self> {
         let consumer = link.client(&[
@@ -63,6 +66,7 @@ impl Reader {
             reading,
             options,
             saved,
+            new_from,
             partitions,
             events,
             has_caught_up,
@@ -178,6 +182,10 @@ impl Reader {
             let offset = saved.map_or(offset, |split| self.saved[split].offset);
             let mut position =
                 PartitionPosition { topic: topic.to_owned(), partition: number, offset, cluster: cluster.clone() };
+            if saved.is_none() && self.new_from.is_none_or(|first| number < first) {
+                added.push(Partition::of_another_reader(position));
+                continue;
+            }
             position.offset = start::past_deleted(link, &self.reading, &position, extent.start)?;
             if saved.is_some() && offset > extent.end {
                 let sign = format!("partition {number} ends at offset {}, before the saved {offset}", extent.end);
@@ -187,7 +195,9 @@ impl Reader {
             added.push(Partition::new(SplitId(split), position, extent.end));
         }
         self.assign(&added)?;
-        self.send(SourceEvent::Found(added.iter().map(Partition::announce).collect()))?;
+        self.send(SourceEvent::Found(
+            added.iter().filter(|partition| partition.is_own).map(Partition::announce).collect(),
+        ))?;
         self.partitions.extend(added);
         Ok(())
     }
@@ -195,15 +205,17 @@ impl Reader {
     fn assign<'a>(&self, partitions: impl IntoIterator<Item = &'a Partition>) -> Try<()> {
         let start =
             |Partition { position, .. }: &Partition| (position.partition, Offset::Offset(position.offset as i64));
-        let list = self.link.list(partitions.into_iter().map(start));
+        let list = self.link.list(partitions.into_iter().filter(|partition| partition.is_own).map(start));
         self.consumer.incremental_assign(&list).map_err(|error| self.link.fault(error))
     }
 
     /// Finds out which partition has lost the offset that was to be read next, and fails or skips.
     fn recover_range(&mut self) -> Try<()> {
         let numbers: Vec<_> = (0..self.partitions.len() as i32).collect();
-        for (extent, partition) in
-            start::extents(&self.link, &self.consumer, &numbers)?.iter().zip(&mut self.partitions)
+        for (extent, partition) in start::extents(&self.link, &self.consumer, &numbers)?
+            .iter()
+            .zip(&mut self.partitions)
+            .filter(|(_, partition)| partition.is_own)
         {
             let PartitionPosition { partition: number, offset, .. } = partition.position;
             if offset > extent.end {

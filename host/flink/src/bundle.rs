@@ -1,0 +1,99 @@
+//! All that a machine needs to plan a job: its arguments, its file and its components.
+//!
+//! The client makes the bundle, and Flink takes it to each task within the job's graph.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use anyhow::{Context, Result, anyhow};
+use clap::Parser;
+use weir_job::cluster::Plan;
+use weir_job::{Components, Document, Job, JobFile};
+use weir_operator::{Component, Limits, Runtime, system_clock};
+use weir_state::packed;
+
+use crate::arguments::Arguments;
+
+/// What all the jobs of a process share.
+struct Engine {
+    /// It keeps the guests' timers and moves savepoints. Guests run on Flink's threads.
+    tokio: tokio::runtime::Runtime,
+    /// Locked while a job is planned, so that the tasks of one process compile a component once.
+    wasm: Mutex<Runtime>,
+}
+
+static ENGINE: LazyLock<Result<Engine>> = LazyLock::new(|| {
+    let tokio =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("weir").enable_all().build()?;
+    let wasm = Runtime::new(dirs::cache_dir().map(|cache| cache.join("weir/compiled")).as_deref())?;
+    Ok(Engine { tokio, wasm: wasm.into() })
+});
+
+pub struct Bundle {
+    arguments: Vec<String>,
+    /// The client's working directory.
+    directory: PathBuf,
+    document: Document,
+    components: BTreeMap<PathBuf, Vec<u8>>,
+}
+
+impl Bundle {
+    /// Reads the files that the arguments lead to.
+    pub fn gather(arguments: Vec<String>) -> Result<Self> {
+        let file = JobFile::open(&std::path::absolute(parse(&arguments)?.job)?)?;
+        let read = |path: PathBuf| {
+            let help = "`weir build` makes a component from an operator's source";
+            let bytes = fs::read(&path).map_err(|cause| anyhow!("{}: {cause}; {help}", path.display()))?;
+            Ok((path, bytes))
+        };
+        let components = file.components().map(read).collect::<Result<_>>()?;
+        Ok(Self { arguments, directory: std::env::current_dir()?, document: file.document().clone(), components })
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let Self { arguments, directory, document, components } = self;
+        let (paths, mut bytes): (Vec<_>, _) = (components.keys().collect(), Vec::new());
+        packed::put(&mut bytes, &serde_json::to_vec(&(arguments, directory, &document.path, &document.text, paths))?);
+        components.values().for_each(|component| packed::put(&mut bytes, component));
+        Ok(bytes)
+    }
+
+    pub fn from_bytes(mut bytes: &[u8]) -> Result<Self> {
+        let head = packed::take(&mut bytes).context("the job's bundle is empty")?;
+        let (arguments, directory, path, text, paths): (_, _, _, _, Vec<_>) = serde_json::from_slice(head)?;
+        let components = paths.into_iter().zip(packed::items(bytes).map(<[u8]>::to_vec)).collect();
+        Ok(Self { arguments, directory, document: Document { path, text }, components })
+    }
+
+    pub fn file(&self) -> Result<JobFile> {
+        Ok(JobFile::of(self.document.clone())?)
+    }
+
+    pub fn plan(&self, parallelism: usize) -> Result<Plan> {
+        let engine = ENGINE.as_ref().map_err(|error| anyhow!("{error}"))?;
+        let flags = parse(&self.arguments)?.into_overrides(NonZero::new(parallelism).context("a job has tasks")?);
+        let wasm = engine.wasm.lock().unwrap_or_else(PoisonError::into_inner);
+        let job = engine.tokio.block_on(Job::load(&self.file()?, flags, &Loader { bundle: self, wasm: &wasm }))?;
+        Ok(Plan::new(job, &self.directory, engine.tokio.handle().clone(), system_clock()))
+    }
+}
+
+fn parse(arguments: &[String]) -> Result<Arguments> {
+    Arguments::try_parse_from(arguments).map_err(|error| anyhow!("{}", error.to_string().trim_start_matches("error: ")))
+}
+
+struct Loader<'a> {
+    bundle: &'a Bundle,
+    wasm: &'a Runtime,
+}
+
+#[async_trait::async_trait]
+impl Components for Loader<'_> {
+    async fn component(&self, path: &Path, limits: Limits) -> Result<Component, String> {
+        let bytes = self.bundle.components.get(path).ok_or("it is not in the job's bundle")?;
+        self.wasm.load(bytes.clone(), limits).await.map_err(|error| error.to_string())
+    }
+}
