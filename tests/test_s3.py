@@ -138,7 +138,7 @@ def test_a_served_job_keeps_its_checkpoints_in_a_granted_bucket_and_never_sees_i
     server.start()
     tenant.post("balance", "txns", payments(2)).ok()
     assert served.balances(tenant, 2) == [1, 3]
-    assert not (server.folder / "tenants/acme/jobs/balance/checkpoints").exists()
+    assert not list(server.folder.rglob("checkpoints"))
     assert "cannot move" in tenant.deploy("balance", served.BALANCE).refusal(409)
     assert tenant.request("GET", "tenant").ok()["connections"] == ["store"]
 

@@ -155,7 +155,7 @@ def test_output_can_be_followed_until_the_token_is_revoked(tenant):
 def test_retention_removes_input_and_output_and_an_expired_cursor_is_an_error(server):
     tenant = server.tenant("acme", retention="2s")
     tenant.deploy("balance", BALANCE).ok()
-    route, folder = "jobs/balance/outputs/balances", server.folder / "tenants/acme/jobs/balance"
+    route, folder = "jobs/balance/outputs/balances", next(server.folder.glob("tenants/acme/jobs/*"))
     before = tenant.request("GET", route).headers["Weir-Cursor"]
     tenant.post("balance", "txns", payments(1), idempotency_key="one").ok()
     after = tenant.request("GET", f"{route}?wait=60").headers["Weir-Cursor"]
@@ -176,7 +176,7 @@ def test_retention_keeps_what_the_job_has_not_read(server):
     tenant.request("POST", "jobs/balance/stop").ok()
     for name in ["balance", "witness"]:
         tenant.post(name, "txns", payments(5)).ok()
-    wait_until(lambda: len(list(server.folder.glob("tenants/acme/jobs/witness/inputs/txns/0*0-1.log"))) == 0)
+    wait_until(lambda: len(list(server.folder.glob("tenants/acme/jobs/witness.*/inputs/txns/0*0-1.log"))) == 0)
     tenant.request("POST", "jobs/balance/start").ok()
     wait_until(lambda: tenant.state("balance", "balance", "a") == 5)
 
@@ -209,7 +209,7 @@ def test_a_torn_write_at_the_end_of_an_input_is_cut_off(server, tenant):
     tenant.request("POST", "jobs/balance/stop").ok()
     tenant.post("balance", "txns", payments(1)).ok()
     server.end()
-    (log,) = server.folder.glob("tenants/acme/jobs/balance/inputs/txns/*.log")
+    (log,) = server.folder.glob("tenants/acme/jobs/balance.*/inputs/txns/*.log")
     log.write_bytes(log.read_bytes() + log.read_bytes()[:-5])
     server.start()
     assert tenant.status("balance")["phase"] == "stopped"

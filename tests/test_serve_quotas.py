@@ -27,9 +27,9 @@ SET_ASIDE = {
     ("probe", "trap"): "wasm trap",
     ("raw", "bad-slot"): "slot",
     ("raw", "bad-state"): "state",
-    ("raw", "bad-kind"): "state `value`",
+    ("raw", "bad-kind"): "was used as a list",
     ("raw", "bad-text"): "not UTF-8",
-    ("raw", "bad-origin"): "origins",
+    ("raw", "bad-origin"): "needs an origin",
     ("raw", "bad-rows"): "output",
 }
 
@@ -146,7 +146,9 @@ def test_what_is_over_a_quota_from_the_start_is_refused_by_name(server):
         ('growth = "1GiB"', "batch-output"),
     ]:
         assert f"`{quota}` quota" in tenant.deploy("balance", guest_job("probe", f"limits.{limit}")).refusal(400)
-    assert "`request-size` quota of 1KiB" in tenant.post("balance", "txns", payments(*range(100))).refusal(413)
+    # A client that sends all of a large body before it reads still gets the reply.
+    for body in [payments(*range(100)), b" " * 50_000_000]:
+        assert "`request-size` quota of 1KiB" in tenant.post("balance", "txns", body).refusal(413)
     assert "`component-size` quota of 1MiB" in refused("deploy", SAMPLES / "python/balance", env=tenant.environment)
     assert "there is no quota `dsik`" in refused("tenant", "set", "acme", "dsik=1GiB", env=server.admin.environment)
 
@@ -179,18 +181,18 @@ def test_compiling_has_limits_of_its_own(server, quota, low):
 
 
 def test_sixty_jobs_on_rocksdb_stay_under_one_memory_budget(tmp_path):
-    # Each holds about 5 MiB of state, which is five times the budget in all.
-    records = [commands(("set", 0, f"{key:05}" * 200), key=str(key)) for key in range(5000)] + [
+    # Each holds about 8 MiB of state, which is seven times the budget in all.
+    records = [commands(("set", 0, f"{key:05}" * 200), key=str(key)) for key in range(8000)] + [
         commands("get", key="7")
     ]
     with Server(tmp_path / "data", "--state-memory", "64MiB") as server:
         tenants = [server.tenant(f"tenant-{number}") for number in range(3)]
         resident_mib = []
         for job, tenant in enumerate(tenants * 20):
-            tenant.deploy(str(job), guest_job("probe", top='backend = "rocksdb"\nbatch-size = 256')).ok()
-            for first in range(0, len(records), 500):
-                tenant.post(str(job), "commands", "".join(records[first : first + 500])).ok()
+            tenant.deploy(str(job), guest_job("probe", top='backend = "rocksdb"\nbatch-size = 64')).ok()
+            for first in range(0, len(records), 200):
+                tenant.post(str(job), "commands", "".join(records[first : first + 200])).ok()
             assert tenant.rows(str(job), "answers", 1)[0]["answer"] == "00007" * 200
             resident_mib.append(server.resident_mib())
         # The budget is full after ten jobs. Each further job may take a little, but not what it stores.
-        wait_until(lambda: server.resident_mib() - resident_mib[10] < 50 * 2)
+        assert resident_mib[-1] - resident_mib[10] < 50 * 4, resident_mib

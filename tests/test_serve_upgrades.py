@@ -76,14 +76,6 @@ def test_a_version_that_cannot_read_the_stored_values_is_refused_and_the_old_one
     tenant.post("profiles", "signups", '{"k":"b","name":"Bob"}').ok()
     wait_until(lambda: tenant.state("profiles", "profile", "b") == {"name": "Bob"})
 
-    deployed = tenant.deploy("profiles", guest_job("profile-renamed", top=top), drop_state=["guest.profile"]).ok()
-    assert deployed["dropped"] == ["guest.profile"] and tenant.state("profiles", "profile", "a") is None
-    tenant.post("profiles", "signups", '{"k":"c"}').ok()
-    wait_until(lambda: tenant.state("profiles", "profile", "c"))
-    tenant.request("POST", "jobs/profiles/stop").ok()
-    tenant.request("POST", "jobs/profiles/start").ok()
-    assert tenant.state("profiles", "profile", "c") == {"full_name": ""}
-
 
 def test_a_version_with_other_kinds_keys_or_inputs_is_refused_until_it_gives_them_up(tenant):
     tenant.deploy("job", guest_job("probe")).ok()

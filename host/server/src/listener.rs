@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use hyper_util::server::conn::auto::Builder;
+use hyper::server::conn::http1::Builder;
+use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
@@ -22,6 +22,7 @@ use crate::{Kind, Result};
 const MOST_CONNECTIONS: usize = 8192;
 /// For a handshake, for a request's header, and for the next request on a connection.
 const PATIENCE: Duration = Duration::from_secs(30);
+const LINGER: Duration = Duration::from_secs(5);
 
 /// What keeps tokens from being overheard.
 pub enum Transport {
@@ -95,11 +96,13 @@ async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router) {
     }
 }
 
-async fn answer(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, router: Router) {
-    let mut builder = Builder::new(TokioExecutor::new()).http1_only();
-    builder.http1().timer(TokioTimer::new()).header_read_timeout(PATIENCE);
+async fn answer(mut stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+    let mut builder = Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
     // A connection that breaks is the client's affair.
-    builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await.ok();
+    builder.serve_connection(TokioIo::new(&mut stream), TowerToHyperService::new(router)).await.ok();
+    // To close on a client that is still sending a refused body would reset the connection, and lose it the reply.
+    tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await.ok();
 }
 
 fn acceptor(certificate: &std::path::Path, key: &std::path::Path) -> Result<TlsAcceptor> {

@@ -76,7 +76,7 @@ impl Tenant {
         }
         for (name, _) in durable::entries(&tenant.jobs_folder())? {
             let job = HostedJob::open(&tenant, &name)?;
-            lock(&tenant.jobs).extend(job.map(|job| (name, job)));
+            lock(&tenant.jobs).extend(job.map(|job| (job.name.clone(), job)));
         }
         Ok(Some(tenant))
     }

@@ -54,7 +54,7 @@ impl Backend {
 
     /// The same backend and memory, for stores that fail to commit once they have used up either quota.
     ///
-    /// The bytes are those in memory or, with RocksDB, in its files and cache. Timers are counted by their size, so
+    /// The bytes are those in memory or, with RocksDB, in its files or its cache, whichever has more. Timers are counted by their size, so
     /// one of a window counts double, and with RocksDB a key's timers outside the cache count as one.
     pub fn with_quotas(&self, bytes: Quota, timers: Quota) -> Self {
         Self { quotas: Some([bytes, timers]), ..self.clone() }

@@ -285,7 +285,8 @@ impl Store {
             // Each key's timers have a byte of header.
             let timer_bytes =
                 table.columns()[..ColumnId::TIMER_COLUMNS].iter().map(|cells| cells.content_bytes() - cells.filled());
-            bytes.set(on_disk.bytes + table.memory_bytes() as u64)?;
+            // The cache is mostly a copy of what is on disk, or else it is all that there is.
+            bytes.set(on_disk.bytes.max(table.memory_bytes() as u64))?;
             timers.set(on_disk.keys_with_timers.max((timer_bytes.sum::<usize>() / TIMER_BYTES) as u64))?;
         }
         self.share.report(table.memory_bytes())

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use weir_checkpoint::Manifest;
 use weir_job::{Job, JobState, StateSample};
 
+use super::lifecycle::answered;
 use super::supervisor::Supervisor;
 use super::{HostedJob, Record, Version};
 use crate::access::random_hex;
@@ -117,7 +118,7 @@ impl HostedJob {
             Deployed { change: Change::Restarted, checked_values: 0, dropped: Vec::new(), rehearsal: None, job: None };
         if let Some(((control, pinned), old)) = running.as_ref().zip(old.as_ref()) {
             deployed.dropped = new.check_checkpoint(&pinned.manifest).map_err(explain)?;
-            let sample = StateSample::of_running(control).await.map_err(explain)?;
+            let sample = answered(StateSample::of_running(control)).await.map_err(explain)?;
             deployed.checked_values = new.check_values(sample, &deployed.dropped).await.map_err(explain)?;
             deployed.change = if new.can_replace(old) { Change::Swapped } else { Change::Restarted };
             if is_dry_run {
@@ -128,8 +129,8 @@ impl HostedJob {
             Some((control, pinned)) if deployed.change == Change::Swapped => {
                 drop(pinned);
                 self.store_version(deployment, &new).await?;
-                if control.replace(new).await.is_err() {
-                    // The old version has just failed, and may have been started again.
+                if answered(control.replace(new)).await.is_err() {
+                    // The old version is stuck, or has just failed and may have been started again.
                     supervisor.stop().await;
                     deployed.change = Change::Restarted;
                 }

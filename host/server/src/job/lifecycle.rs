@@ -107,8 +107,12 @@ impl HostedJob {
     pub(super) async fn checkpoint_now(&self) -> Option<(Control, Pinned)> {
         self.settle().await;
         let (control, ..) = Some(self.live.borrow().clone()).filter(|live| live.phase == Phase::Running)?.run?;
-        // It ends, as each of the steps before it has its limits, and so has the checkpoint.
-        let pinned = control.checkpoint().await.ok()?;
+        let pinned = answered(control.checkpoint()).await.ok()?;
         Some((control, pinned))
     }
+}
+
+/// A job may have hours of slow records ahead of a request, and must not keep others from stopping it for so long.
+pub(super) async fn answered<T>(request: impl Future<Output = weir_job::Result<T>>) -> weir_job::Result<T> {
+    timeout(3 * PATIENCE, request).await.unwrap_or(Err(weir_job::Error::NotRunning))
 }

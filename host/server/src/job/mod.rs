@@ -90,7 +90,8 @@ impl HostedJob {
             id: record.id.clone(),
             tenant: Arc::clone(tenant),
             log: Log::default(),
-            folder: tenant.jobs_folder().join(name),
+            // With the id, nothing that is still at work for a deleted job can reach the next of its name.
+            folder: tenant.jobs_folder().join(format!("{name}.{}", record.id)),
             record: Mutex::new(record),
             live: watch::Sender::new(Live { phase, error: None, failures: 0, plan: None, run: None, checkpoint: None }),
             inboxes: Mutex::default(),
@@ -100,8 +101,9 @@ impl HostedJob {
     }
 
     /// Reads a job's record, or removes a job whose creation a crash has cut short. It blocks.
-    pub fn open(tenant: &Arc<Tenant>, name: &str) -> Result<Option<Arc<Self>>> {
-        let folder = tenant.jobs_folder().join(name);
+    pub fn open(tenant: &Arc<Tenant>, folder_name: &str) -> Result<Option<Arc<Self>>> {
+        let (folder, name) =
+            (tenant.jobs_folder().join(folder_name), folder_name.split('.').next().unwrap_or_default());
         match durable::read_json(&folder.join(RECORD))? {
             Some(record) => durable::sweep(&folder).map(|()| Some(Self::new(tenant, name, record))),
             None => durable::remove_folder(&folder).map(|()| None),
