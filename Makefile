@@ -53,6 +53,7 @@ lint: weir $(VENV)/ready
 	$(VENV)/bin/mypy
 	$(MAVEN) spotless:check compile
 	for language in $(LANGUAGES); do $(MAKE) -C guest-sdk/$$language lint || exit; done
+	$(MAKE) -C host/server/console lint
 
 bench: weir
 	benches/compare --worst 2 --mean 3

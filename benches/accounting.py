@@ -2,7 +2,8 @@
 """Count the instructions that accounting takes, as a share of all those of a `weir run`.
 
 Run `make bench-accounting`. It needs valgrind. Accounting cannot be switched off, so this adds up every call into its
-code, and every reading of the clock. A run has one checkpoint: far more for each record than the default gives.
+code, and every reading of the clock. It errs on the high side: code that calls back into accounting counts twice, and a
+run has one checkpoint, which is more for each record than the default interval gives.
 """
 
 import argparse
@@ -16,6 +17,8 @@ ROOT = Path(__file__).resolve().parent.parent
 ACCOUNTING = re.compile(
     r"weir_state::census|weir_job::accounts::(?!meters::timed)|::bookkeeping::|Instant::(now|elapsed)"
 )
+# A census waits for the checkpoint's own write to RocksDB, and does that write if it comes first.
+CHECKPOINT_WRITE = "rocks::writer::Writer::complete"
 # The sample, its keys, and the flags that say where its state is.
 CASES = [
     ("balance", 10_000, ["--backend", "heap"]),
@@ -44,7 +47,10 @@ def instructions(profile: Path) -> tuple[int, int]:
             callee = rest
         elif kind == "calls":
             cost = int(next(lines).split()[1])
-            accounting += cost if ACCOUNTING.search(callee) and not ACCOUNTING.search(caller) else 0
+            if not ACCOUNTING.search(caller):
+                accounting += cost if ACCOUNTING.search(callee) else 0
+            elif CHECKPOINT_WRITE in callee:
+                accounting -= cost
         elif line.startswith(("summary:", "totals:")):
             total = int(line.split()[1])
     return accounting, total

@@ -91,8 +91,8 @@ def moved_timers(n):
 def large_value_among_small_ones(op):
     def records(n):
         small = [{"key": f"k{key}", "op": op, "n": 0, "text": "x" * 10} for key in range(4000 if n == 0 else 0)]
-        parts = 1 if op == "set" or n > 0 else 200
-        text = str(n % 10) * (400_000 if op == "set" else 2000)
+        parts = 1 if op == "set" or n > 0 else 500
+        text = str(n % 10) * (1_000_000 if op == "set" else 2000)
         return small + [{"key": "large", "op": op, "n": part, "text": text} for part in range(parts)]
 
     return records

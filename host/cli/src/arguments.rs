@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::net::SocketAddr;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use weir_connectors::FormatName;
 use weir_job::{BackendName, Overrides, parse_duration, parse_size};
 
 use crate::inspect::{StateCommand, Subject};
+use crate::logging::LogFormat;
 use crate::remote::{RemoteCommand, Target};
 use crate::serve::{CompileArguments, ServeArguments};
 
@@ -96,6 +98,11 @@ pub struct RunArguments {
     /// Also print each checkpoint, and operators' debug lines
     #[arg(short, long)]
     pub verbose: bool,
+    /// Serve the web console and /metrics while the job runs [default: 127.0.0.1:7421]
+    #[arg(long, value_name = "IP:PORT", num_args = 0..=1, require_equals = true, default_missing_value = "127.0.0.1:7421")]
+    pub ui: Option<SocketAddr>,
+    #[command(flatten)]
+    pub log_format: LogFormat,
 
     /// A file, a folder, kafka://HOST:PORT/TOPIC, or - for standard input; NAME where the job has several inputs
     #[arg(short, long, value_name = "[NAME=]PATH", help_heading = "Input")]

@@ -10,6 +10,7 @@ mod report;
 mod run;
 mod serve;
 mod test;
+mod ui;
 
 use std::process::ExitCode;
 
@@ -50,7 +51,9 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Serve(arguments) => serve::serve(arguments).await?,
         Command::Compile(arguments) => return serve::compile(arguments),
         Command::Remote(command) => remote::execute(command).await?,
-        Command::Savepoint { checkpoints: job, target: name, checkpoint: None, server } if is_job_name(&job) => {
+        Command::Savepoint { checkpoints: job, target: name, checkpoint: None, server }
+            if remote::is_job_name(&job) =>
+        {
             remote::take_savepoint(&server.connect()?, &job, name).await?
         }
         Command::Savepoint { checkpoints, target, checkpoint, .. } => {
@@ -58,14 +61,4 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Whether an argument names a job on a server, and not a folder or a bucket.
-fn is_job_name(argument: &str) -> bool {
-    std::env::var_os("WEIR_TOKEN").is_some() && !argument.contains('/') && !is_checkpoint_folder(argument)
-}
-
-/// A job's name is often that of its project's folder too.
-fn is_checkpoint_folder(path: &str) -> bool {
-    ["manifests", ".weir", "savepoint.json"].iter().any(|part| std::path::Path::new(path).join(part).exists())
 }

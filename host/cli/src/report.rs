@@ -2,20 +2,43 @@
 
 use std::fmt::Arguments;
 use std::io::{self, Write};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use weir_checkpoint::Size;
 use weir_job::{Notice, Summary};
-use weir_operator::Level;
+use weir_operator::{Level, LogLine};
 use weir_records::Printable;
+use weir_server::Console;
+
+use crate::logging;
 
 /// Whether a progress line is on the terminal, to be erased before anything else is written.
 static SHOWS_PROGRESS: Mutex<bool> = Mutex::new(false);
 
-/// Prints a line.
+static CONSOLE: OnceLock<Arc<Console>> = OnceLock::new();
+
+/// Has every later line shown in the console too.
+pub fn copy_to(console: Arc<Console>) {
+    CONSOLE.set(console).ok();
+}
+
+/// Prints a line. In a log, its first word gives its level.
 pub fn say(line: Arguments<'_>) {
-    print(&printable(&line.to_string()), false);
+    let text = line.to_string();
+    let (level, message) = match text.split_once(": ") {
+        Some(("error", message)) => (Level::Error, message),
+        Some(("warning", message)) => (Level::Warn, message),
+        Some(("note", message)) => (Level::Info, message),
+        _ => (Level::Info, &*text),
+    };
+    log(level, None, message, || printable(&text));
+}
+
+fn log(level: Level, operator: Option<&str>, message: &str, for_terminal: impl FnOnce() -> String) {
+    CONSOLE.get().into_iter().for_each(|console| console.log(level, operator, message.to_owned()));
+    if logging::is_json() { logging::write(level, operator, message) } else { print(&for_terminal(), false) }
 }
 
 /// Lines that are safe on a terminal. File names come from outside too, and so may any part of a message.
@@ -33,12 +56,23 @@ pub fn show_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 }
 
 pub fn show_table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> anyhow::Result<()> {
-    let rows: Vec<_> = std::iter::once(header.map(str::to_owned)).chain(rows).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line =
-        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
-    rows.iter().try_for_each(|row| show(line(row).trim_end()))
+    Ok(io::stdout().write_all(aligned(header, N, rows.collect()).as_bytes())?)
+}
+
+/// Rows under a heading. The first `texts` columns are aligned to the left, and the rest, of figures, to the right.
+pub fn aligned<const N: usize>(heading: [&str; N], texts: usize, rows: Vec<[String; N]>) -> String {
+    let rows = rows.into_iter().map(|row| row.map(|cell| Printable(&cell).to_string()));
+    let rows: Vec<_> = [heading.map(str::to_uppercase)].into_iter().chain(rows).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(100);
+    let widths: [usize; N] = std::array::from_fn(width);
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| match column < texts {
+            true => format!("{cell:width$}  "),
+            false => format!("{cell:>width$}  "),
+        });
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
 }
 
 fn print(text: &str, is_progress: bool) {
@@ -60,6 +94,11 @@ pub fn notice(notice: Notice<'_>, quiet: bool, verbose: bool) {
         Notice::Restored { checkpoint, is_savepoint, took } if !quiet => {
             let what = if is_savepoint { "started from the savepoint of" } else { "resumed from" };
             say(format_args!("{what} checkpoint {checkpoint} in {:.2} s", took.as_secs_f64()));
+        }
+        Notice::Checkpointed { manifest, took, pause } if verbose && logging::is_json() => {
+            let Size { delta_bytes, full_bytes } = manifest.size();
+            let (seconds, pause_seconds) = (took.as_secs_f64(), pause.as_secs_f64());
+            tracing::info!(checkpoint = manifest.id, delta_bytes, full_bytes, seconds, pause_seconds, "checkpointed");
         }
         Notice::Checkpointed { manifest, took, pause } if verbose => {
             let size = manifest.size();
@@ -87,24 +126,25 @@ pub fn notice(notice: Notice<'_>, quiet: bool, verbose: bool) {
             ));
         }
         Notice::Log { operator, line } if !quiet || line.level >= Level::Warn => {
-            let level = line.level;
-            line.message.lines().for_each(|text| say(format_args!("[{operator}] {level}: {text}")));
+            let LogLine { level, message, .. } = line;
+            let lines = || message.lines().map(|text| printable(&format!("[{operator}] {level}: {text}"))).collect();
+            log(level, Some(operator), &message, lines);
         }
         _ => {}
     }
 }
 
 pub fn summary(summary: &Summary, took: Duration, checkpoints: Option<&str>, quiet: bool) {
-    if !quiet {
-        let seconds = took.as_secs_f64();
+    let (seconds, ending) = (took.as_secs_f64(), if summary.was_stopped { "stopped" } else { "done" });
+    if !quiet && logging::is_json() {
+        let Summary { records_read, rows_written, dead_letters, late_records, .. } = *summary;
+        tracing::info!(records_read, rows_written, dead_letters, late_records, seconds, "{ending}");
+    } else if !quiet {
         let speed =
             if seconds >= 0.25 { format!(" ({})", rate(summary.records_read as f64 / seconds)) } else { String::new() };
         let saved = checkpoints.map(|location| format!("; state is saved in {location}")).unwrap_or_default();
         let (read, written) = (counted(summary.records_read, "record"), counted(summary.rows_written, "row"));
-        say(format_args!(
-            "{}: {read} in, {written} out, in {seconds:.2} s{speed}{saved}",
-            if summary.was_stopped { "stopped" } else { "done" }
-        ));
+        say(format_args!("{ending}: {read} in, {written} out, in {seconds:.2} s{speed}{saved}"));
     }
     if summary.dead_letters > 0 {
         say(format_args!(

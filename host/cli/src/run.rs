@@ -7,32 +7,40 @@ use std::time::{Duration, Instant};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
-use weir_job::{Environment, Error, Job, JobFile, Progress};
+use weir_job::{Control, Environment, Error, Job, JobFile, Progress};
 
 use crate::arguments::RunArguments;
-use crate::project;
 use crate::report::{self, say};
+use crate::{logging, project, ui};
 
 /// What a shell reports for a process that Ctrl-C has ended.
 const INTERRUPTED: u8 = 130;
 
 pub async fn run(arguments: RunArguments) -> anyhow::Result<ExitCode> {
     let started = Instant::now();
-    let (quiet, verbose) = (arguments.quiet, arguments.verbose);
-    let environment = Environment {
+    arguments.log_format.start();
+    let (quiet, verbose, ui) = (arguments.quiet, arguments.verbose, arguments.ui);
+    let mut environment = Environment {
         on_notice: Arc::new(move |notice| report::notice(notice, quiet, verbose)),
         ..Environment::default()
     };
     let file = JobFile::open(&arguments.job)?;
     project::refresh_all(&file)?;
-    let job = Job::load(&file, arguments.into(), &project::runtime()?).await?;
+    let job = Arc::new(Job::load(&file, arguments.into(), &project::runtime()?).await?);
+    let (control, requests) = Control::new();
+    let _token_file = match ui {
+        Some(address) => ui::start(address, (&file.document().path, &job), control, &mut environment).await?,
+        None => None,
+    };
 
     let checkpoints = job.checkpoint_location().map(str::to_owned);
     // Rows and a progress line would write over each other on one terminal.
-    let shows_progress =
-        !quiet && io::stderr().is_terminal() && !(job.writes_to_stdout() && io::stdout().is_terminal());
+    let shows_progress = !quiet
+        && !logging::is_json()
+        && io::stderr().is_terminal()
+        && !(job.writes_to_stdout() && io::stdout().is_terminal());
     let outcome = tokio::select! {
-        outcome = job.run(environment.clone()) => outcome,
+        outcome = job.run_controlled(environment.clone(), requests) => outcome,
         second_signal = stop_on_signal(&environment.stop) => return Ok(second_signal.map(|()| INTERRUPTED.into())?),
         () = show_progress(&environment.progress, started), if shows_progress => unreachable!("it never ends"),
     };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use weir_checkpoint::{Manifest, Storage};
 use weir_job::{JobState, Workspace};
-use weir_state::{Backend, KeyScan, SavedTask, StateId, Store, StoredKey, Task, TimeDomain};
+use weir_state::{Backend, SavedTask, StateId, Store, StoredKey, Task, TimeDomain};
 
 use crate::Result;
 
@@ -93,7 +93,7 @@ impl Column {
         store: &mut Store,
         mut each: impl FnMut(&mut Store, StoredKey) -> Result<()>,
     ) -> Result<()> {
-        let mut scan: KeyScan = match self {
+        let mut scan = match self {
             Self::State(state) => store.scan_keys(state)?,
             Self::Timers(domain) => store.scan_timer_keys(domain)?,
         };

@@ -23,6 +23,7 @@ pub use accounts::{
     SplitAccount, StateAccount, Traffic,
 };
 pub use control::{Control, Pinned, Requests};
+pub use engine::rejects::dead_letter;
 pub use environment::{Environment, Notice, Progress, Summary};
 pub use error::{BadRecord, Error, Result};
 pub use file::{BackendName, Document, JobFile, Overrides, parse_duration, parse_size};

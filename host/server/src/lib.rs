@@ -21,7 +21,9 @@ mod savepoints;
 mod server;
 mod tenant;
 mod upkeep;
+mod watched;
 
+pub use api::Console;
 pub use compiler::compile_within_limits;
 pub use error::{Error, Kind, Result};
 pub use listener::{Listener, Transport};

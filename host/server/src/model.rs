@@ -89,6 +89,19 @@ pub struct TokenInfo {
     pub token: Option<String>,
 }
 
+/// Whom a token stands for.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Session {
+    /// The tenant, unless it is the admin's token.
+    pub tenant: Option<String>,
+    /// For the admin, every tenant.
+    pub tenants: Option<Vec<String>>,
+    /// Whether it can do more than read.
+    pub can_change: bool,
+    /// Whether this is `weir serve`, and not the console of `weir run`.
+    pub is_server: bool,
+}
+
 /// A version of a job.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

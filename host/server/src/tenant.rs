@@ -48,6 +48,8 @@ pub(crate) struct Tenant {
     /// Each is held for one component at a time.
     pub uploading: tokio::sync::Mutex<()>,
     pub compiling: tokio::sync::Mutex<()>,
+    /// Held while a checkpoint's state is read, which takes memory and disk.
+    pub inspecting: Arc<tokio::sync::Mutex<()>>,
     /// Held while a job is created or deleted. It is false once the tenant has been deleted.
     pub takes_jobs: tokio::sync::Mutex<bool>,
     pub jobs: Mutex<BTreeMap<String, Arc<HostedJob>>>,
@@ -94,6 +96,7 @@ impl Tenant {
             log_allowance: LogAllowance::default(),
             uploading: Default::default(),
             compiling: Default::default(),
+            inspecting: Arc::default(),
             takes_jobs: true.into(),
             jobs: Mutex::default(),
             has_disk_changed: true.into(),

@@ -15,40 +15,39 @@ use weir_inspect::{Error, Scratch};
 use weir_job::{Job, JobFile, Overrides};
 
 pub use self::arguments::{StateCommand, Subject};
+use self::source::Source;
 pub use self::source::open_storage;
 use crate::project;
-use crate::report::{counted, say};
+use crate::report::{counted, say, show_json};
 
-pub async fn checkpoints(Subject { source, json }: Subject) -> anyhow::Result<()> {
-    let listing = source.list().await?;
-    match json {
-        true => listing.checkpoints.iter().try_for_each(|checkpoint| print(checkpoint, json, |_| String::new())),
-        false => print(&listing, json, show::listing),
-    }
+pub async fn checkpoints(Subject { place, json }: Subject) -> anyhow::Result<()> {
+    let listing = place.source()?.list().await?;
+    if json { listing.checkpoints.iter().try_for_each(show_json) } else { print(&listing, json, show::listing) }
 }
 
-pub async fn doctor(Subject { source, json }: Subject) -> anyhow::Result<()> {
-    print(&source.diagnose().await?, json, show::diagnosis)
+pub async fn doctor(Subject { place, json }: Subject) -> anyhow::Result<()> {
+    print(&place.source()?.diagnose().await?, json, show::diagnosis)
 }
 
 pub async fn state(command: StateCommand) -> anyhow::Result<()> {
     match command {
         StateCommand::Sizes { subject, exact, tasks } => {
-            print(&subject.source.sizes(exact).await?, subject.json, |sizes| show::sizes(sizes, tasks))
+            print(&subject.place.source()?.sizes(exact).await?, subject.json, |sizes| show::sizes(sizes, tasks))
         }
         StateCommand::Top { subject, exact, limit } => {
-            let mut sizes = subject.source.sizes(exact).await?;
+            let mut sizes = subject.place.source()?.sizes(exact).await?;
             for operator in sizes.operators.values_mut() {
                 operator.traffic.hottest.truncate(limit);
                 operator.states.iter_mut().for_each(|state| state.largest.truncate(limit));
             }
             print(&sizes, subject.json, show::top)
         }
-        StateCommand::Get { subject, key } => print(&subject.source.key(key).await?, subject.json, show::key),
+        StateCommand::Get { subject, key } => print(&subject.place.source()?.key(key).await?, subject.json, show::key),
         StateCommand::Diff { subject, later, limit } => {
-            print(&subject.source.diff(later.as_ref(), limit).await?, subject.json, show::diff)
+            let later = later.map(|text| Source::new(&text, &subject.place.server)).transpose()?;
+            print(&subject.place.source()?.diff(later.as_ref(), limit).await?, subject.json, show::diff)
         }
-        StateCommand::Export { source } => source.export().await.or_else(unless_closed),
+        StateCommand::Export(place) => place.source()?.export().await,
         StateCommand::Import { lines, target, job } => import(&lines, &target, job.as_deref()).await,
     }
 }
@@ -78,16 +77,6 @@ async fn import(path: &Path, target: &str, job: Option<&Path>) -> anyhow::Result
     Ok(())
 }
 
-fn print<T: Serialize>(result: &T, as_json: bool, show: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
-    let text = if as_json { serde_json::to_string(result)? + "\n" } else { show(result) };
-    io::stdout().write_all(text.as_bytes()).or_else(|error| unless_closed(error.into()))
-}
-
-/// As in `weir state export | head`: the reader has all that it wants.
-fn unless_closed(error: anyhow::Error) -> anyhow::Result<()> {
-    let cause = match error.downcast_ref() {
-        Some(Error::Io(cause)) => Some(cause),
-        _ => error.downcast_ref::<io::Error>(),
-    };
-    if cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) { Ok(()) } else { Err(error) }
+fn print<T: Serialize>(result: &T, as_json: bool, text_of: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
+    if as_json { show_json(result) } else { Ok(io::stdout().write_all(text_of(result).as_bytes())?) }
 }

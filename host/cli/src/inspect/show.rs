@@ -2,28 +2,14 @@
 
 use bytesize::ByteSize;
 use weir_inspect::{Diagnosis, Diff, KeyState, Listing, Sizes};
-use weir_records::{Printable, Timestamp};
+use weir_records::Printable;
 use weir_state::Usage;
 
-use crate::report::grouped;
+use crate::report::{aligned, grouped};
 
-/// Rows under a heading. The first `texts` columns are aligned to the left, and the rest, of figures, to the right.
+/// A table, unless it has no rows.
 fn table<const N: usize>(heading: [&str; N], texts: usize, rows: Vec<[String; N]>) -> String {
-    if rows.is_empty() {
-        return String::new();
-    }
-    let rows = rows.into_iter().map(|row| row.map(|cell| Printable(&cell).to_string()));
-    let rows: Vec<_> = [heading.map(str::to_uppercase)].into_iter().chain(rows).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60);
-    let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| match column < texts {
-            true => format!("{cell:width$}  "),
-            false => format!("{cell:>width$}  "),
-        });
-        format!("{}\n", cells.collect::<String>().trim_end())
-    };
-    rows.iter().map(line).collect()
+    if rows.is_empty() { String::new() } else { aligned(heading, texts, rows) }
 }
 
 /// The parts that are not empty, with a blank line between them.
@@ -151,7 +137,7 @@ pub fn key(found: &KeyState) -> String {
     });
     let timers = found.timers.iter().map(|timer| {
         let clock = format!("{:?} time", timer.domain).to_lowercase();
-        [timer.operator.clone(), clock, window(timer.window), Timestamp::to_string(&timer.time)]
+        [timer.operator.clone(), clock, window(timer.window), timer.time.to_string()]
     });
     let note = match found {
         KeyState { is_cut: true, .. } => "there is more; `weir state export` has it all\n",

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use weir_server::model::Problem;
 
 /// Which server to ask, and as whom. The token comes only from `WEIR_TOKEN`, as other users can see arguments.
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Server (the token comes from WEIR_TOKEN)")]
 pub struct Target {
     /// The server

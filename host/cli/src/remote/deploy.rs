@@ -66,7 +66,7 @@ pub async fn deploy(client: &Client, arguments: DeployArguments) -> anyhow::Resu
     inputs.chain(outputs).try_for_each(|(method, url)| show(&format!("{method} {url}")))
 }
 
-fn usual_name(job_file: &Path) -> anyhow::Result<String> {
+pub fn usual_name(job_file: &Path) -> anyhow::Result<String> {
     let path = job_file.canonicalize()?;
     let name = if path.ends_with("job.toml") { path.parent().and_then(Path::file_name) } else { path.file_stem() };
     let name = name.context("name the job with --name")?.to_string_lossy().to_ascii_lowercase();

@@ -9,6 +9,7 @@ use std::num::NonZero;
 
 use clap::{Args, Subcommand};
 pub use client::{Client, Target};
+pub use deploy::usual_name;
 pub use jobs::take_savepoint;
 use weir_server::model::{Rescale, Rollback};
 
@@ -107,4 +108,14 @@ pub async fn execute(command: RemoteCommand) -> anyhow::Result<()> {
 /// Reads an argument of the form `NAME=VALUE`.
 fn pair(argument: &str) -> Result<(String, String), &'static str> {
     argument.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("it has no `=`")
+}
+
+/// Whether an argument names a job on a server, and not a folder or a bucket.
+pub fn is_job_name(argument: &str) -> bool {
+    std::env::var_os("WEIR_TOKEN").is_some() && !argument.contains('/') && !is_checkpoint_folder(argument)
+}
+
+/// A job's name is often that of its project's folder too.
+fn is_checkpoint_folder(path: &str) -> bool {
+    ["manifests", ".weir", "savepoint.json"].iter().any(|part| std::path::Path::new(path).join(part).exists())
 }

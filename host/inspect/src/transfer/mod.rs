@@ -2,6 +2,7 @@
 
 mod export;
 mod import;
+mod stores;
 mod values;
 
 use serde::{Deserialize, Deserializer, Serialize};

@@ -118,7 +118,7 @@ impl Tolerance {
 }
 
 /// A bad record as a line of JSON.
-pub(crate) fn dead_letter(bad: &BadRecord) -> Vec<u8> {
+pub fn dead_letter(bad: &BadRecord) -> Vec<u8> {
     let letter = DeadLetter {
         place: bad.place.as_ref().map_or(Where::Unknown { file: (), line: () }, Where::Known),
         operator: bad.operator.as_deref(),

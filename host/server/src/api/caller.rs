@@ -29,11 +29,7 @@ impl FromRequestParts<Arc<Server>> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self> {
         let header = |name: &str| parts.headers.get(name).and_then(|value| value.to_str().ok());
-        let credentials = header(AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
-        let Some((_, secret)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-            return Err(Kind::Unauthenticated.because("the request needs the header `Authorization: Bearer TOKEN`"));
-        };
-        let (secret, acts_for) = (secret.trim().to_owned(), header(TENANT_HEADER).map(str::to_owned));
+        let (secret, acts_for) = (secret_of(parts)?.to_owned(), header(TENANT_HEADER).map(str::to_owned));
         let mut caller = Self { server: Arc::clone(server), secret, acts_for, _turn: None };
         if let Bearer::Tenant(tenant, _) = caller.bearer()? {
             let too_many =
@@ -42,6 +38,14 @@ impl FromRequestParts<Arc<Server>> for Caller {
         }
         Ok(caller)
     }
+}
+
+/// The token that a request has.
+pub(super) fn secret_of(parts: &Parts) -> Result<&str> {
+    let credentials = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let missing = || Kind::Unauthenticated.because("the request needs the header `Authorization: Bearer TOKEN`");
+    bearer.map(|(_, secret)| secret.trim()).ok_or_else(missing)
 }
 
 impl Caller {
@@ -76,6 +80,14 @@ impl Caller {
             (Bearer::Tenant(own, scope), _) if scope == Scope::Full || scope == needed => Ok(own),
             (Bearer::Tenant(_, Scope::Ingest), _) => Err(Kind::Forbidden.because("this token can only post records")),
             (Bearer::Tenant(..), _) => Err(Kind::Forbidden.because("this token can only read")),
+        }
+    }
+
+    /// The caller's own tenant or, for the admin who names none, every one.
+    pub fn readable_tenants(&self) -> Result<Vec<Arc<Tenant>>> {
+        match (self.bearer()?, &self.acts_for) {
+            (Bearer::Admin, None) => Ok(self.server.tenants()),
+            _ => Ok(vec![self.tenant(Scope::Read)?]),
         }
     }
 

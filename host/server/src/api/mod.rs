@@ -1,7 +1,11 @@
 //! The HTTP API. Its OpenAPI description is made from the handlers, and served at `/v1/openapi.json`.
 
 mod caller;
+mod console;
+mod foreground;
+mod inspection;
 mod jobs;
+mod metrics;
 mod records;
 mod request;
 mod tenants;
@@ -16,6 +20,7 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
+pub use self::foreground::Console;
 use crate::model::Problem;
 use crate::{Error, Kind, Server};
 
@@ -35,11 +40,23 @@ struct Description;
 
 pub(crate) fn router(server: Arc<Server>) -> Router {
     let routes = Routes::with_openapi(<Description as utoipa::OpenApi>::openapi());
-    let (router, description) =
-        routes.merge(tenants::routes()).merge(jobs::routes()).merge(records::routes()).split_for_parts();
+    let parts = [
+        tenants::routes(),
+        jobs::routes(),
+        records::routes(),
+        inspection::routes(),
+        metrics::routes(),
+        console::routes(),
+    ];
+    let (router, description) = parts.into_iter().fold(routes, Routes::merge).split_for_parts();
     let description = completed(description);
+    finished(router.route("/v1/openapi.json", get(async move || Json(description)))).with_state(server)
+}
+
+/// Adds the routes that need no token, and the headers that every reply has.
+fn finished<S: Clone + Send + Sync + 'static>(router: Router<S>) -> Router<S> {
     router
-        .route("/v1/openapi.json", get(async move || Json(description)))
+        .merge(console::files())
         .route("/healthz", get(async || "ok\n"))
         .fallback(async || Kind::NotFound.because("there is no such route; /v1/openapi.json lists them"))
         .layer(axum::middleware::map_response(async |mut response: Response| {
@@ -48,7 +65,6 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
             response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
             response
         }))
-        .with_state(server)
 }
 
 /// Adds what is the same for every route.

@@ -211,6 +211,16 @@ impl HostedJob {
         self.live.send_modify(|live| live.checkpoint = Some((checkpoint.id, checkpoint.job.totals)));
     }
 
+    /// The current version.
+    pub fn deployment(&self) -> Deployment {
+        lock(&self.record).current().deployment.clone()
+    }
+
+    /// The counters of the run that is under way.
+    pub fn progress(&self) -> Option<Arc<Progress>> {
+        self.live.borrow().run.as_ref().map(|(_, progress, _)| Arc::clone(progress))
+    }
+
     /// The digests of every kept version's components.
     pub fn digests(&self) -> Vec<String> {
         lock(&self.record).versions.iter().flat_map(|version| version.deployment.components.values().cloned()).collect()

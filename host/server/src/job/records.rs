@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 use weir_connectors::{Chunk, FormatName, Place, SplitId};
+use weir_inspect::Scratch;
 use weir_job::{Control, DEAD_LETTERS, Job, listed};
 use weir_state::Content;
 
@@ -13,6 +14,7 @@ use crate::durable::blocking;
 use crate::inbox::{Key, Posting};
 use crate::model::{Accepted, Phase};
 use crate::outbox::Outbox;
+use crate::watched::Watched;
 use crate::{Error, Kind, Result, lock};
 
 /// How long a request waits for a job that is starting, or is busy.
@@ -95,6 +97,15 @@ impl HostedJob {
             _ if live.phase == Phase::Stopped => Err(Kind::Conflict.because("the job is stopped")),
             _ => Err(not_ready(live.error)),
         }
+    }
+
+    /// The job as it is now, to be looked into.
+    pub async fn watched(&self) -> Result<Watched> {
+        let plan = self.loaded_plan().await?;
+        let run = self.live.borrow().run.clone().map(|(control, progress, _)| (control, progress));
+        let scratch = Scratch { folder: Some(self.folder.clone()), backend: self.tenant.host.rocksdb.without_quotas() };
+        let (storage, tenant) = (Some(self.tenant.storage_of(&plan)?), Some(Arc::clone(&self.tenant)));
+        Ok(Watched { plan, run, storage, scratch, tenant })
     }
 
     async fn loaded_plan(&self) -> Result<Arc<Job>> {
