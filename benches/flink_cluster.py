@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import socket
 import subprocess
 import time
@@ -117,14 +116,14 @@ class Cluster:
     def _start(self, role: str) -> subprocess.Popen[bytes]:
         with (self.folder / f"log/{role}-{len(self.processes)}.out").open("wb") as log:
             command: list[str | Path] = [flink.home() / f"bin/{role}.sh", "start-foreground"]
-            process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log, process_group=0)
+            process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
         self.processes.append(process)
         return process
 
     def _kill(self, process: subprocess.Popen[bytes]) -> None:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        # The script has replaced itself with the JVM.
+        process.kill()
+        process.wait()
 
     def _await_task_managers(self) -> None:
         def are_there() -> bool:
