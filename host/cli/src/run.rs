@@ -35,10 +35,8 @@ pub async fn run(arguments: RunArguments) -> anyhow::Result<ExitCode> {
 
     let checkpoints = job.checkpoint_location().map(str::to_owned);
     // Rows and a progress line would write over each other on one terminal.
-    let shows_progress = !quiet
-        && !logging::is_json()
-        && io::stderr().is_terminal()
-        && !(job.writes_to_stdout() && io::stdout().is_terminal());
+    let shows_rows = job.writes_to_stdout() && io::stdout().is_terminal();
+    let shows_progress = io::stderr().is_terminal() && !(quiet || shows_rows || logging::is_json());
     let outcome = tokio::select! {
         outcome = job.run_controlled(environment.clone(), requests) => outcome,
         second_signal = stop_on_signal(&environment.stop) => return Ok(second_signal.map(|()| INTERRUPTED.into())?),

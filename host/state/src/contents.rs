@@ -1,10 +1,11 @@
 //! Reading a state for people and tools, without changing it.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use weir_records::{Column, Field, Scalar, Timestamp, ValueType};
 
-use crate::{Result, Scope, Slot, StateId, StateKind, Store, StoredKey, packed};
+use crate::{Result, Scope, Slot, StateId, StateKind, Store, StoredKey, TimeDomain, packed};
 
 /// What a state holds for one key, window or task.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -57,10 +58,15 @@ impl Store {
 
     /// As [`Self::content`], with a list of what each of a key's open windows holds, in order.
     pub fn content_of_windows(&mut self, state: StateId, key: &[u8], most_bytes: usize) -> Result<Option<Content>> {
-        let windows = self.open_slots([Scope::Key(key)]).and_then(|slots| self.windows_with_timers(slots[0]));
-        self.rollback();
+        let mut windows = BTreeSet::new();
+        for domain in TimeDomain::ALL {
+            self.timers_of(domain, key, |timer| {
+                windows.extend(timer.window);
+                ControlFlow::Continue(())
+            })?;
+        }
         // A count window has no timer, and the one that is open has the number 0.
-        let windows = Some(windows?).filter(|windows| !windows.is_empty()).unwrap_or([0].into());
+        let windows = Some(windows).filter(|windows| !windows.is_empty()).unwrap_or([0].into());
         let (mut items, mut room, mut is_cut) = (Vec::new(), most_bytes, false);
         for window in windows {
             let Some(content) = self.content(state, Scope::Window(key, window), room.max(1))? else { continue };

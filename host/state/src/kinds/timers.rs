@@ -1,6 +1,5 @@
 //! Timers. A key's timers in one domain are a map with no values, in time order.
 
-use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use weir_records::Timestamp;
@@ -142,18 +141,6 @@ impl Store {
             }
         }
         Ok(())
-    }
-
-    /// The windows that a key's timers are for.
-    pub(crate) fn windows_with_timers(&self, slot: Slot) -> Result<BTreeSet<i64>> {
-        let mut windows = BTreeSet::new();
-        for domain in TimeDomain::ALL {
-            tree::scan(&self.cells, slot, &timers(domain), None, &mut |entry| {
-                windows.extend(Timer::from_map_key(entry.key).and_then(|timer| timer.window));
-                true
-            })?;
-        }
-        Ok(windows)
     }
 
     fn first_timer(&self, domain: TimeDomain, slot: Slot) -> Result<Option<Timer>> {
