@@ -13,6 +13,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,26 +27,20 @@ PAYMENT = '{"account":"a","amount":1,"ts":0}\n'
 
 @contextmanager
 def repeating(action: Callable[[], object], threads: int = 1) -> Iterator[None]:
-    done, failures = threading.Event(), []
+    done = threading.Event()
 
     def repeat() -> None:
-        try:
-            while not done.is_set():
-                action()
-        except Exception as failure:
-            failures.append(failure)
+        while not done.is_set():
+            action()
 
-    workers = [threading.Thread(target=repeat) for _ in range(threads)]
+    with ThreadPoolExecutor() as pool:
+        workers = [pool.submit(repeat) for _ in range(threads)]
+        try:
+            yield
+        finally:
+            done.set()
     for worker in workers:
-        worker.start()
-    try:
-        yield
-    finally:
-        done.set()
-        for worker in workers:
-            worker.join()
-    if failures:
-        raise failures[0]
+        worker.result()
 
 
 def throughput(tenant: Client) -> float:

@@ -4,7 +4,6 @@ import http.client
 import json
 import random
 import signal
-import subprocess
 import threading
 import time
 import urllib.request
@@ -13,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import workloads
-from harness import BACKENDS, SAMPLES, WEIR, assert_same_rows, jsonl, parse, payments, refused, wait_until, weir
+from harness import BACKENDS, SAMPLES, assert_same_rows, jsonl, parse, payments, refused, wait_until, weir
 from served import BALANCE, balances, commands, failure, guest_job, job_of, log_text
 
 
@@ -260,7 +259,4 @@ def test_kills_under_load_and_upgrades_lose_and_repeat_no_acknowledged_record(se
 
 
 def test_one_folder_has_one_server(server):
-    second = subprocess.run(
-        [WEIR, "serve", "--data-dir", server.folder, "--listen", "127.0.0.1:0"], capture_output=True
-    )
-    assert second.returncode == 1 and b"another server is using it" in second.stderr
+    assert "another server is using it" in refused("serve", "--data-dir", server.folder, "--listen", "127.0.0.1:0")

@@ -38,6 +38,6 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         // The last holder is one of the pool's own tasks, which cannot wait for its thread to end.
-        self.0.take().map(Runtime::shutdown_background);
+        self.0.take().into_iter().for_each(Runtime::shutdown_background);
     }
 }

@@ -50,10 +50,10 @@ pub(crate) struct Inbox {
 
 impl Inbox {
     /// It blocks.
-    pub fn open(job_id: &str, input: &str, folder: PathBuf) -> Result<Arc<Self>> {
+    pub fn open(job_id: &str, input: &str, folder: PathBuf) -> Result<Self> {
         let (segments, keys) = Segments::open(&folder)?;
         let (start, end) = (segments.all[0].start, segments.last().end);
-        Ok(Arc::new(Self {
+        Ok(Self {
             id: format!("{job_id}/{input}"),
             input: input.to_owned(),
             folder,
@@ -63,7 +63,7 @@ impl Inbox {
             durable: watch::Sender::new(end),
             read: start.into(),
             checkpointed: start.into(),
-        }))
+        })
     }
 
     /// Returns once the records are durable, and says whether their key had brought them before. It blocks.

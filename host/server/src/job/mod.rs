@@ -8,7 +8,8 @@ mod records;
 mod supervisor;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::btree_map::Entry;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -166,21 +167,25 @@ impl HostedJob {
         inputs: impl Iterator<Item = &'a str>,
         outputs: impl Iterator<Item = &'a str>,
     ) -> Result<()> {
-        let (inputs_folder, outputs_folder) = (self.folder.join("inputs"), Hosting::output_folder(&self.folder, ""));
-        let on_disk = |folder| Ok::<_, crate::Error>(durable::entries(folder)?.into_iter().map(|(name, _)| name));
-        for name in inputs.map(str::to_owned).chain(on_disk(&inputs_folder)?) {
-            if !lock(&self.inboxes).contains_key(&name) {
-                let inbox = Inbox::open(&self.id, &name, inputs_folder.join(&name))?;
-                lock(&self.inboxes).insert(name, inbox);
+        fn open_missing<'a, T>(
+            open: &Mutex<BTreeMap<String, Arc<T>>>,
+            wanted: impl Iterator<Item = &'a str>,
+            folder: &Path,
+            open_one: impl Fn(&str, PathBuf) -> Result<T>,
+        ) -> Result<()> {
+            for name in wanted.map(str::to_owned).chain(durable::entries(folder)?.into_iter().map(|(name, _)| name)) {
+                if let Entry::Vacant(missing) = lock(open).entry(name.clone()) {
+                    missing.insert(Arc::new(open_one(&name, folder.join(&name))?));
+                }
             }
+            Ok(())
         }
-        for name in outputs.map(str::to_owned).chain(on_disk(&outputs_folder)?) {
-            if !lock(&self.outboxes).contains_key(&name) {
-                let outbox = Outbox::open(outputs_folder.join(&name))?;
-                lock(&self.outboxes).insert(name, Arc::new(outbox));
-            }
-        }
-        Ok(())
+        open_missing(&self.inboxes, inputs, &self.folder.join("inputs"), |name, folder| {
+            Inbox::open(&self.id, name, folder)
+        })?;
+        open_missing(&self.outboxes, outputs, &Hosting::output_folder(&self.folder, ""), |_, folder| {
+            Outbox::open(folder)
+        })
     }
 
     /// The current version, loaded if it has not been.
