@@ -4,6 +4,7 @@ import hashlib
 import http.client
 import json
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -54,11 +55,10 @@ class Server:
         command = [WEIR, "serve", "--data-dir", self.folder, "--listen", self.address, "--log-format", "json"]
         with self.log.open("wb") as log:
             self.process = subprocess.Popen([*map(str, command), *self.flags], stderr=log)
-        while not (lines := self.log.read_text()).endswith("\n"):
+        while not (listening := re.search(r'"url":"(.+?)"', self.log.read_text())):
             assert self.process.poll() is None, self.log.read_text()
             time.sleep(0.002)
-        assert lines.startswith("{"), lines
-        self.url: str = json.loads(lines.splitlines()[0])["url"]
+        self.url: str = listening[1]
         self.address = self.url.split("://")[1]
 
     def end(self, how: signal.Signals = signal.SIGKILL) -> int:

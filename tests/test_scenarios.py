@@ -71,6 +71,7 @@ def test_chaos_exposes_state_that_is_kept_in_a_global():
         ("state.total = {}", "there is no state `total`; the job has `balance.balance`"),
         ('advance = "soon"', "`soon` is not a duration"),
         ('watermark = "noon"', "found noon"),
+        ("expect = {}", "rows are a list of tables"),
         ("send = 5", "rows are a list of tables"),
         ('send-file = "missing.csv"', "missing.csv: No such file"),
         ("finish = true\n[[step]]", "`finish` ends the job"),

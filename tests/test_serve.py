@@ -260,3 +260,27 @@ def test_kills_under_load_and_upgrades_lose_and_repeat_no_acknowledged_record(se
 
 def test_one_folder_has_one_server(server):
     assert "another server is using it" in refused("serve", "--data-dir", server.folder, "--listen", "127.0.0.1:0")
+
+
+def test_retention_applies_to_an_input_that_never_falls_silent(server):
+    tenant = server.tenant("acme", retention="2s")
+    tenant.deploy("balance", BALANCE).ok()
+    tenant.post("balance", "txns", payments(1, account="earliest")).ok()
+
+    def is_gone():
+        tenant.post("balance", "txns", payments(1)).ok()
+        time.sleep(0.1)
+        return not list(server.folder.glob("tenants/acme/jobs/*/inputs/txns/0*0-1.log"))
+
+    wait_until(is_gone)
+
+
+def test_a_damaged_job_keeps_no_other_from_running(server, tenant):
+    for name in ["damaged", "whole"]:
+        tenant.deploy(name, BALANCE).ok()
+    server.end()
+    (record,) = server.folder.glob("tenants/acme/jobs/damaged.*/job.json")
+    record.write_text("{")
+    server.start()
+    assert [job["name"] for job in tenant.request("GET", "jobs").ok()] == ["whole"]
+    assert record.exists() and "a job is left out" in server.log.read_text()

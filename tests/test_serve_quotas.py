@@ -1,5 +1,6 @@
 """`weir serve`: guests that misbehave, and tenants that ask for too much."""
 
+import http.client
 import itertools
 import os
 import threading
@@ -153,20 +154,33 @@ def test_what_is_over_a_quota_from_the_start_is_refused_by_name(server):
     assert "there is no quota `dsik`" in refused("tenant", "set", "acme", "dsik=1GiB", env=server.admin.environment)
 
 
-def test_requests_at_once_are_limited_for_each_tenant(server):
-    tenant, other = server.tenant("acme", requests=2), server.tenant("other")
+def test_requests_and_readers_are_limited_apart_and_neither_blocks_a_revocation(server):
+    tenant, other = server.tenant("acme", requests=1, readers=2), server.tenant("other")
     tenant.deploy("balance", BALANCE).ok()
+    greedy = tenant.request("POST", "tokens", {"scope": "full"}).ok()
 
-    def wait_for_rows():
-        while tenant.request("GET", "jobs/balance/outputs/balances?wait=60").status == 429:
-            pass
+    def hold(method, route, **headers):
+        """A request that stays open."""
+        connection = http.client.HTTPConnection(server.address)
+        connection.request(
+            method, f"/v1/jobs/balance/{route}", None, {"Authorization": f"Bearer {greedy['token']}", **headers}
+        )
+        return connection
 
-    with ThreadPoolExecutor() as pool:
-        for _ in range(2):
-            pool.submit(wait_for_rows)
-        wait_until(lambda: b"`requests` quota of 2" in tenant.request("GET", "jobs").body)
-        other.request("GET", "jobs").ok()
-        server.admin.post("balance", "txns", payments(1), weir_tenant="acme").ok()
+    readers = [(reader := hold("GET", "outputs/balances?follow=true"), reader.getresponse()) for _ in range(2)]
+    assert "`readers` quota of 2" in tenant.request("GET", "jobs/balance/outputs/balances").refusal(429)
+    tenant.post("balance", "txns", payments(1)).ok()
+    assert all(response.readline() for _, response in readers)
+
+    unsent = []
+
+    def is_turned_away():
+        unsent.append(hold("POST", "inputs/txns", **{"Content-Length": "10"}))
+        return b"`requests` quota of 1" in tenant.request("GET", "jobs").body
+
+    wait_until(is_turned_away)
+    other.request("GET", "jobs").ok()
+    tenant.request("DELETE", f"tokens/{greedy['id']}").ok()
 
 
 @pytest.mark.parametrize(("quota", "low"), [("compile-time", "1ms"), ("compile-memory", "1MiB")])

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -124,9 +125,85 @@ def test_a_change_of_backend_or_parallelism_keeps_the_state_and_a_rescale_outlas
         lambda: tenant.deploy("balance", f'backend = "rocksdb"\n{BALANCE}'),
         lambda: tenant.request("POST", "jobs/balance/rollback", {"version": 1}),
     ]
-    for change, parallelism in zip(changes, [3, 3, 1], strict=True):
+    for change, parallelism in zip(changes, [3, 3, 3], strict=True):
         tenant.post("balance", "txns", payments(1)).ok()
         deployed = change().ok()
         assert (deployed["change"], deployed["job"]["parallelism"]) == ("restarted", parallelism)
     assert balances(tenant, 3) == [1, 2, 3]
-    assert "1 to 4 are kept" in tenant.request("POST", "jobs/balance/rollback", {"version": 9}).refusal(409)
+    assert tenant.request("POST", "jobs/balance/rollback", {"version": 1}).ok()["job"]["parallelism"] == 1
+    assert "1 to 5 are kept" in tenant.request("POST", "jobs/balance/rollback", {"version": 9}).refusal(409)
+
+
+RENAMED = BALANCE.replace("[inputs.txns]", "[inputs.pay]").replace(
+    'key = "account"', 'key = "account"\ninputs.txns.from = "pay"'
+)
+
+
+def test_an_input_that_was_given_up_comes_back_without_its_records(server, tenant):
+    tenant.deploy("balance", BALANCE).ok()
+    tenant.post("balance", "txns", payments(100)).ok()
+    assert balances(tenant, 1) == [100]
+    tenant.deploy("balance", RENAMED, drop_state=["txns"]).ok()
+    tenant.post("balance", "pay", payments(10)).ok()
+    assert balances(tenant, 2) == [100, 110]
+    server.end()
+    server.start()
+    tenant.request("POST", "jobs/balance/rollback", {"drop_state": ["pay"]}).ok()
+    tenant.post("balance", "txns", payments(1)).ok()
+    assert balances(tenant, 3) == [100, 110, 111]
+
+
+def test_a_record_that_races_the_removal_of_its_input_is_read_or_refused(tenant):
+    renamed = tenant.deployment(RENAMED)
+    for job in map(str, range(25)):
+        tenant.deploy(job, BALANCE).ok()
+        with ThreadPoolExecutor() as pool:
+            upgrade = pool.submit(tenant.request, "PUT", f"jobs/{job}", renamed)
+            time.sleep(int(job) / 1000)
+            is_taken = tenant.post(job, "txns", payments(1)).status == 200
+        assert is_taken != (upgrade.result().status == 200)
+        if is_taken:
+            assert balances(tenant, 1, job) == [1]
+            tenant.post(job, "txns", payments(1)).ok()
+
+
+def test_acknowledged_records_are_checked_even_if_the_old_version_no_longer_loads(server, tenant):
+    tenant.deploy("balance", BALANCE, parallelism=2).ok()
+    tenant.request("POST", "jobs/balance/stop").ok()
+    tenant.post("balance", "txns", payments(1), idempotency_key="one").ok()
+    weir("tenant", "set", "acme", "tasks=1", env=server.admin.environment)
+    wait_until(lambda: tenant.status("balance")["error"])
+    assert "would never read" in tenant.deploy("balance", RENAMED, parallelism=1).refusal(409)
+    by_user = BALANCE.replace('"account"', '"user"')
+    assert "cannot decode: txns:1: field `user`" in tenant.deploy("balance", by_user, parallelism=1).refusal(409)
+
+    tenant.deploy("balance", by_user, parallelism=1, drop_state=["txns"]).ok()
+    assert tenant.post("balance", "txns", payments(1), idempotency_key="one").ok() == {"records": 1, "duplicate": True}
+    tenant.request("POST", "jobs/balance/start").ok()
+    assert tenant.rows("balance", "dead-letters", 1)[0]["field"] == "user"
+
+
+def test_a_dry_run_on_a_copy_of_the_state_takes_nothing_from_the_live_jobs(server):
+    tenant = server.tenant("acme", state="8MiB")
+    tenant.deploy("probe", guest_job("probe")).ok()
+    for key in range(5):
+        tenant.post("probe", "commands", commands(("set", 0, "x" * 1_000_000), ("echo", 0, "x"), key=str(key))).ok()
+        tenant.rows("probe", "answers", key + 1)
+    tenant.post("probe", "commands", commands("get", key="0")).ok()
+    rehearsal = tenant.request("PUT", "jobs/probe?dry_run=true", tenant.deployment(guest_job("probe"))).ok()[
+        "rehearsal"
+    ]
+    assert (rehearsal["old_error"], rehearsal["new_error"], rehearsal["outputs"]["answers"]["differences"]) == (
+        None,
+        None,
+        [],
+    )
+    assert 1 <= rehearsal["records"] < 11 and tenant.status("probe")["failures"] == 0
+
+
+def test_a_dry_run_says_when_it_has_compared_nothing(tenant):
+    dry_run = ["deploy", SAMPLES / "dedup", "--dry-run"]
+    weir(*dry_run[:2], env=tenant.environment)
+    assert "no output has been compared" in weir(*dry_run, env=tenant.environment).stderr
+    tenant.post("dedup", "txns", (SAMPLES / "dedup/txns.jsonl").read_text()).ok()
+    assert "the same 10 rows" in weir(*dry_run, env=tenant.environment).stdout

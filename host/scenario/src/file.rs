@@ -74,6 +74,9 @@ pub(crate) fn read(document: Document) -> weir_job::Result<Scenario> {
     let table: ScenarioTable = document.parse()?;
     let clock = table.clock.map(|clock| time(clock.as_ref()).map_err(|problem| document.error(clock.span(), problem)));
     let (mut steps, count) = (Vec::new(), table.step.len());
+    if count == 0 {
+        return Err(document.error(0..0, "the scenario has no [[step]]"));
+    }
     for (number, step) in (1..).zip(table.step) {
         let span = step.span();
         let step = read_step(&document, number, step.into_inner(), span.clone()).and_then(|step| match step.action {
@@ -161,7 +164,7 @@ fn known(name: &str, kind: &str, key: &str, names: Vec<&str>) -> Result<String, 
 
 fn by_name(value: Value) -> Vec<(String, Value)> {
     match value {
-        Value::Table(named) => named.into_iter().collect(),
+        Value::Table(named) if !named.is_empty() => named.into_iter().collect(),
         unnamed => vec![(String::new(), unnamed)],
     }
 }

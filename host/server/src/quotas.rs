@@ -11,7 +11,7 @@ use crate::{Kind, Result};
 /// The longest record, which is also as much as a chunk should hold.
 const LARGEST_REQUEST: usize = 16 << 20;
 
-const DEFAULTS: [(&str, &str); 16] = [
+const DEFAULTS: [(&str, &str); 17] = [
     ("backlog", "64MiB"),
     ("batch-output", "64MiB"),
     ("call-time", "5s"),
@@ -22,6 +22,7 @@ const DEFAULTS: [(&str, &str); 16] = [
     ("guest-memory", "4GiB"),
     ("jobs", "256"),
     ("log-rate", "100"),
+    ("readers", "256"),
     ("request-size", "8MiB"),
     ("requests", "64"),
     ("retention", "24h"),
@@ -45,6 +46,7 @@ pub(crate) struct Quotas {
     pub guest_memory_bytes: usize,
     pub jobs: usize,
     pub log_lines_per_second: usize,
+    pub readers_at_once: usize,
     pub request_bytes: usize,
     pub requests_at_once: usize,
     pub retention: Duration,
@@ -89,6 +91,7 @@ impl Quotas {
             guest_memory_bytes: size("guest-memory")?,
             jobs: count("jobs")?,
             log_lines_per_second: count("log-rate")?,
+            readers_at_once: count("readers")?,
             request_bytes: size_up_to("request-size", LARGEST_REQUEST)?,
             requests_at_once: count("requests")?,
             retention: time("retention")?,

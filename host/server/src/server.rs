@@ -96,7 +96,10 @@ impl Server {
             Self { host, tenants: Mutex::default(), bearers, changing: Mutex::default(), _folder_lock: folder_lock };
         durable::sweep(&server.host.tenants_folder())?;
         for (name, _) in durable::entries(&server.host.tenants_folder())? {
-            Tenant::open(&server.host, &name)?.inspect(|tenant| server.admit(tenant, &[]));
+            match Tenant::open(&server.host, &name) {
+                Ok(tenant) => tenant.iter().for_each(|tenant| server.admit(tenant, &[])),
+                Err(error) => tracing::error!(tenant = name, %error, "a tenant is left out"),
+            }
         }
         Ok(Arc::new(server))
     }
@@ -134,9 +137,6 @@ impl Server {
         check_name("tenant", &name)?;
         blocking(move || {
             let _changing = lock(&self.changing);
-            if self.tenant(&name).is_ok() {
-                return Err(Kind::Conflict.because(format!("there is a tenant `{name}` already")));
-            }
             let (token, secret) = Token::issue(Scope::Full);
             let record = Record { quotas, tokens: vec![token.clone()], ..Record::default() };
             self.admit(&Tenant::create(&self.host, &name, record)?, &[]);

@@ -37,6 +37,7 @@ pub(crate) struct Usage {
     pub state: Quota,
     pub timers: Quota,
     pub requests: Quota,
+    pub readers: Quota,
 }
 
 pub(crate) struct Tenant {
@@ -50,6 +51,8 @@ pub(crate) struct Tenant {
     pub compiling: tokio::sync::Mutex<()>,
     /// Held while a checkpoint's state is read, which takes memory and disk.
     pub inspecting: Arc<tokio::sync::Mutex<()>>,
+    /// Held by a dry run, whose copy of the state has quotas of its own.
+    pub rehearsing: tokio::sync::Mutex<()>,
     /// Held while a job is created or deleted. It is false once the tenant has been deleted.
     pub takes_jobs: tokio::sync::Mutex<bool>,
     pub jobs: Mutex<BTreeMap<String, Arc<HostedJob>>>,
@@ -63,6 +66,10 @@ impl Tenant {
     /// It blocks.
     pub fn create(host: &Arc<Host>, name: &str, record: Record) -> Result<Arc<Self>> {
         let tenant = Self::new(host, name, record.clone())?;
+        // One that could not be read is not known, but its jobs must not pass to another.
+        if tenant.folder.join(RECORD).exists() {
+            return Err(Kind::Conflict.because(format!("there is a tenant `{name}` already")));
+        }
         durable::create_folder(&tenant.files_folder())?;
         durable::write_json(&tenant.folder.join(RECORD), &record)?;
         Ok(tenant)
@@ -77,25 +84,26 @@ impl Tenant {
             durable::sweep(folder)?;
         }
         for (name, _) in durable::entries(&tenant.jobs_folder())? {
-            let job = HostedJob::open(&tenant, &name)?;
+            // One damaged file must not keep every other job from running.
+            let left_out =
+                |error: &Error| tracing::error!(tenant = tenant.name, job = name, %error, "a job is left out");
+            let job = HostedJob::open(&tenant, &name).inspect_err(left_out).ok().flatten();
             lock(&tenant.jobs).extend(job.map(|job| (job.name.clone(), job)));
         }
         Ok(Some(tenant))
     }
 
     fn new(host: &Arc<Host>, name: &str, record: Record) -> Result<Arc<Self>> {
-        let [disk, guest_memory, state, timers, requests] =
-            ["disk", "guest-memory", "state", "timers", "requests"].map(|name| Quota::new(name, 0));
-        let (quotas, usage) = (Quotas::with(&record.quotas)?, Usage { disk, guest_memory, state, timers, requests });
-        usage.limit_to(&quotas);
+        let quotas = Quotas::with(&record.quotas)?;
         Ok(Arc::new(Self {
             name: name.to_owned(),
             folder: host.tenants_folder().join(name),
             host: Arc::clone(host),
-            usage,
+            usage: Usage::within(&quotas),
             log_allowance: LogAllowance::default(),
             uploading: Default::default(),
             compiling: Default::default(),
+            rehearsing: Default::default(),
             inspecting: Arc::default(),
             takes_jobs: true.into(),
             jobs: Mutex::default(),
@@ -160,8 +168,8 @@ impl Tenant {
     }
 
     /// What is imposed on one of the tenant's jobs.
-    pub fn hosting(&self, id: &str, folder: PathBuf, files: &BTreeMap<String, String>) -> Hosting {
-        let (quotas, Usage { disk, guest_memory, state, timers, .. }) = (self.quotas(), &self.usage);
+    pub fn hosting(&self, id: &str, folder: PathBuf, files: &BTreeMap<String, String>, usage: &Usage) -> Hosting {
+        let (quotas, Usage { disk, guest_memory, state, timers, .. }) = (self.quotas(), usage);
         let [heap, rocksdb] = [&Backend::heap(None), &self.host.rocksdb]
             .map(|backend| backend.with_quotas(state.clone(), timers.clone()));
         Hosting {
@@ -223,11 +231,21 @@ impl Tenant {
 }
 
 impl Usage {
+    /// Nothing used yet.
+    pub fn within(quotas: &Quotas) -> Self {
+        let [disk, guest_memory, state, timers, requests, readers] =
+            ["disk", "guest-memory", "state", "timers", "requests", "readers"].map(|name| Quota::new(name, 0));
+        let usage = Self { disk, guest_memory, state, timers, requests, readers };
+        usage.limit_to(quotas);
+        usage
+    }
+
     fn limit_to(&self, quotas: &Quotas) {
         self.disk.set_limit(quotas.disk_bytes);
         self.guest_memory.set_limit(quotas.guest_memory_bytes as u64);
         self.state.set_limit(quotas.state_bytes);
         self.timers.set_limit(quotas.timers);
+        self.readers.set_limit(quotas.readers_at_once as u64);
         self.requests.set_limit(quotas.requests_at_once as u64);
     }
 }

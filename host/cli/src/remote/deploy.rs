@@ -123,6 +123,9 @@ fn show_comparison(comparison: &Comparison) -> anyhow::Result<()> {
             lines => show(&format!("{name}: {old} now (-), {new} then (+)\n  {}", lines.join("\n  ")))?,
         }
     }
+    if comparison.outputs.is_empty() {
+        say(format_args!("warning: neither version gave a row, so no output has been compared"));
+    }
     comparison.old_error.iter().for_each(|error| say(format_args!("warning: the running version failed: {error}")));
     comparison.new_error.as_ref().map_or(Ok(()), |error| bail!("the new version failed: {error}"))
 }

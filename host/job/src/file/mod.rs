@@ -242,6 +242,11 @@ impl JobFile {
         self.job.parallelism
     }
 
+    /// The connection that the file names for its checkpoints, if any.
+    pub fn checkpoint_connection(&self) -> Option<&str> {
+        self.job.checkpoints.connection.as_ref().map(|name| name.as_ref().as_str())
+    }
+
     /// The path of each operator's component, as the file has it.
     pub fn component_names(&self) -> impl Iterator<Item = &Path> {
         self.job.operators.values().map(|table| table.component.as_ref().as_path())

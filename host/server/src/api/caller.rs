@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
+use axum::http::Method;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
-use weir_state::Claim;
+use weir_state::{Claim, Quota};
 
 use crate::job::HostedJob;
 use crate::model::Scope;
 use crate::server::Bearer;
-use crate::tenant::Tenant;
+use crate::tenant::{Tenant, Usage};
 use crate::{Error, Kind, Result, Server};
 
 /// The header with which the admin acts for a tenant.
@@ -21,7 +22,7 @@ pub(super) struct Caller {
     secret: String,
     acts_for: Option<String>,
     /// A tenant's request counts against its quota for as long as this is held.
-    _turn: Option<Claim>,
+    turn: Option<Claim>,
 }
 
 impl FromRequestParts<Arc<Server>> for Caller {
@@ -30,12 +31,10 @@ impl FromRequestParts<Arc<Server>> for Caller {
     async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self> {
         let header = |name: &str| parts.headers.get(name).and_then(|value| value.to_str().ok());
         let (secret, acts_for) = (secret_of(parts)?.to_owned(), header(TENANT_HEADER).map(str::to_owned));
-        let mut caller = Self { server: Arc::clone(server), secret, acts_for, _turn: None };
-        if let Bearer::Tenant(tenant, _) = caller.bearer()? {
-            let too_many =
-                |_| Kind::Backpressure.because(format!("{} at once is used up", tenant.quotas().named("requests")));
-            caller._turn.insert(tenant.usage.requests.claim()).set(1).map_err(too_many)?;
-        }
+        let mut caller = Self { server: Arc::clone(server), secret, acts_for, turn: None };
+        // A token that takes every turn must not keep itself from being revoked.
+        let is_revocation = parts.method == Method::DELETE && parts.uri.path().starts_with("/v1/tokens/");
+        if is_revocation { caller.bearer().map(drop) } else { caller.count_against(|usage| &usage.requests) }?;
         Ok(caller)
     }
 }
@@ -49,6 +48,19 @@ pub(super) fn secret_of(parts: &Parts) -> Result<&str> {
 }
 
 impl Caller {
+    /// Counts the request among those that wait for rows or log lines, which leaves room for those that do work.
+    pub fn start_waiting(&mut self) -> Result<()> {
+        self.count_against(|usage| &usage.readers)
+    }
+
+    fn count_against(&mut self, quota: fn(&Usage) -> &Quota) -> Result<()> {
+        let Bearer::Tenant(tenant, _) = self.bearer()? else { return Ok(()) };
+        let quota = quota(&tenant.usage);
+        let too_many =
+            |_| Kind::Backpressure.because(format!("{} at once is used up", tenant.quotas().named(quota.name())));
+        self.turn.insert(quota.claim()).set(1).map_err(too_many)
+    }
+
     /// It is looked up each time, so that a long request ends when its token is revoked.
     fn bearer(&self) -> Result<Bearer> {
         self.server

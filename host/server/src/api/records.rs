@@ -108,8 +108,9 @@ async fn read_dead_letters(caller: Caller, Path(job): Path<String>, Query(how): 
     read(caller, &job, None, how).await
 }
 
-async fn read(caller: Caller, job: &str, output: Option<&str>, how: Reading) -> Result<Response> {
+async fn read(mut caller: Caller, job: &str, output: Option<&str>, how: Reading) -> Result<Response> {
     let job = caller.job(Scope::Read, job)?;
+    caller.start_waiting()?;
     let outbox = job.outbox(output).await?;
     let cursor = how.cursor.map_or(Ok(outbox.start()), |text| Cursor::parse(&text, &job.id))?;
     let reader = OutputReader { caller, job, outbox };
@@ -201,7 +202,12 @@ struct Tailing {
 
 /// A job's latest log lines: up to a thousand, since the server started.
 #[utoipa::path(get, path = "/v1/jobs/{job}/logs", tag = "records", params(Tailing), responses((status = OK, body = [LogLine])))]
-async fn read_log(caller: Caller, Path(name): Path<String>, Query(how): Query<Tailing>) -> Result<Json<Vec<LogLine>>> {
+async fn read_log(
+    mut caller: Caller,
+    Path(name): Path<String>,
+    Query(how): Query<Tailing>,
+) -> Result<Json<Vec<LogLine>>> {
+    caller.start_waiting()?;
     wait(how.wait, caller.job(Scope::Read, &name)?.log.wait_beyond(how.after)).await;
     Ok(Json(caller.job(Scope::Read, &name)?.log.after(how.after)))
 }

@@ -6,6 +6,7 @@ mod reader;
 mod segments;
 
 use std::fs;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -22,7 +23,10 @@ use weir_records::Timestamp;
 use weir_state::Quota;
 
 use crate::quotas::Quotas;
-use crate::{Error, Kind, Result, lock};
+use crate::{Error, Kind, Result, durable, lock};
+
+/// Holds the offset up to which the records have been given up.
+const FLOOR: &str = "floor.json";
 
 /// One request's records.
 pub(crate) struct Posting<'a> {
@@ -42,6 +46,9 @@ pub(crate) struct Inbox {
     syncing: Mutex<()>,
     /// After a failed sync nothing is known of what is on disk, until the log is opened again.
     is_broken: AtomicBool,
+    /// Whether the job's version has this input. It changes only while `log` is held.
+    is_open: AtomicBool,
+    floor: AtomicU64,
     /// The offsets up to which entries are durable, have been read by the job, and are in its last checkpoint.
     durable: watch::Sender<u64>,
     read: AtomicU64,
@@ -52,7 +59,8 @@ impl Inbox {
     /// It blocks.
     pub fn open(job_id: &str, input: &str, folder: PathBuf) -> Result<Self> {
         let (segments, keys) = Segments::open(&folder)?;
-        let (start, end) = (segments.all[0].start, segments.last().end);
+        let floor = durable::read_json(&folder.join(FLOOR))?.unwrap_or(0);
+        let (start, end) = (segments.all[0].start.max(floor), segments.last().end);
         Ok(Self {
             id: format!("{job_id}/{input}"),
             input: input.to_owned(),
@@ -60,6 +68,8 @@ impl Inbox {
             log: Mutex::new((segments, keys)),
             syncing: Mutex::default(),
             is_broken: false.into(),
+            is_open: true.into(),
+            floor: floor.into(),
             durable: watch::Sender::new(end),
             read: start.into(),
             checkpointed: start.into(),
@@ -75,6 +85,9 @@ impl Inbox {
         match earlier {
             Some(checksum) if checksum == body_checksum => {}
             Some(_) => return Err(Kind::Conflict.because("that idempotency key came before with other records")),
+            None if !self.is_open.load(Relaxed) => {
+                return Err(Kind::Unavailable.because("an upgrade is removing this input"));
+            }
             None if segments.last().end.saturating_sub(self.read.load(Relaxed)) >= quotas.backlog_bytes => {
                 let quota = quotas.named("backlog");
                 return Err(Kind::Backpressure.because(format!("the job has yet to read as much as {quota}")));
@@ -123,9 +136,36 @@ impl Inbox {
         self.durable.borrow().saturating_sub(self.read.load(Relaxed))
     }
 
-    /// The bytes that no checkpoint covers yet.
-    pub fn unsaved_bytes(&self) -> u64 {
-        self.durable.borrow().saturating_sub(self.checkpointed.load(Relaxed))
+    /// The offsets that no checkpoint covers yet.
+    pub fn unsaved(&self) -> Range<u64> {
+        self.checkpointed.load(Relaxed)..lock(&self.log).0.last().end
+    }
+
+    /// Whether it still has all that was ever posted, and that is no more than `bytes`.
+    pub fn is_whole_within(&self, bytes: u64) -> bool {
+        self.offset_in([]) == 0 && self.unsaved().end <= bytes
+    }
+
+    /// Whether this very request has been taken before.
+    pub fn has_taken(&self, Posting { body, key, .. }: &Posting<'_>) -> bool {
+        key.and_then(|key| lock(&self.log).1.body_checksum(key)) == Some(crc32fast::hash(body))
+    }
+
+    pub fn set_open(&self, is_open: bool) {
+        let _log = lock(&self.log);
+        self.is_open.store(is_open, Relaxed);
+    }
+
+    /// Has all that it holds count as read, for good. It must not be open, and it blocks.
+    pub fn give_up(&self) -> Result<()> {
+        let end = self.unsaved().end;
+        if self.floor.load(Relaxed) < end {
+            self.sync_to(end)?;
+            durable::write_json(&self.folder.join(FLOOR), &end)?;
+            self.floor.store(end, Relaxed);
+            self.note_checkpoint(end);
+        }
+        Ok(())
     }
 
     /// Where a job with these positions goes on.
@@ -134,11 +174,11 @@ impl Inbox {
             Position::Log { log, offset } if *log == self.id => Some(*offset),
             _ => None,
         });
-        own.unwrap_or_else(|| lock(&self.log).0.all[0].start)
+        own.unwrap_or_else(|| lock(&self.log).0.all[0].start).max(self.floor.load(Relaxed))
     }
 
     pub fn note_checkpoint(&self, offset: u64) {
-        self.checkpointed.store(offset, Relaxed);
+        self.checkpointed.store(offset.max(self.floor.load(Relaxed)), Relaxed);
         self.read.fetch_max(offset, Relaxed);
     }
 
@@ -155,11 +195,10 @@ impl Inbox {
         let (segments, keys) = &mut *lock(&self.log);
         keys.forget_before(horizon);
         let is_spent = |segment: &segments::Segment| {
-            segment.written_at < horizon
-                && segment.start < segment.end
-                && segment.end <= self.checkpointed.load(Relaxed)
+            segment.written_at < horizon && segment.end <= self.checkpointed.load(Relaxed)
         };
-        if is_spent(segments.last()) {
+        // Only whole segments go, so none may span much of the retention.
+        if segments.first_posted_at.is_some_and(|time| time.plus(Timestamp::millis_in(retention / 8)) < crate::now()) {
             segments.start_next()?;
         }
         let before = segments.all.len();

@@ -27,6 +27,10 @@ impl Reader {
         Self { inbox: Arc::clone(inbox), offset, open: None }
     }
 
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
     /// The source for a job that goes on from here.
     pub fn into_source(self, options: &ReadOptions) -> Box<dyn Source> {
         self.inbox.read.store(self.offset, Relaxed);

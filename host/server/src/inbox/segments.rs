@@ -57,6 +57,8 @@ pub(super) struct Segments {
     pub all: VecDeque<Segment>,
     /// The last one's.
     pub file: Arc<File>,
+    /// When its first entry came, if it has one.
+    pub first_posted_at: Option<Timestamp>,
     pub next_line: u64,
     /// Where the last few entries start.
     pub recent: VecDeque<u64>,
@@ -74,8 +76,14 @@ impl Segments {
         all.extend(is_new.then(|| Segment { start: 0, end: 0, first_line: 1, written_at: crate::now() }));
         let (last, path) = all.back().map(|last| (*last, last.path(folder))).expect("there is a segment");
         let file = Arc::new(open_file(&path).map_err(Error::at(&path))?);
-        let mut segments =
-            Self { folder: folder.to_owned(), all, file, next_line: last.first_line, recent: VecDeque::new() };
+        let mut segments = Self {
+            folder: folder.to_owned(),
+            all,
+            file,
+            first_posted_at: None,
+            next_line: last.first_line,
+            recent: VecDeque::new(),
+        };
         if is_new {
             return durable::sync_folder(folder).map(|()| (segments, Keys::default()));
         }
@@ -109,12 +117,14 @@ impl Segments {
         let path = next.path(&self.folder);
         self.file = Arc::new(self.file.sync_data().and_then(|()| open_file(&path)).map_err(Error::at(&path))?);
         self.all.push_back(next);
+        self.first_posted_at = None;
         durable::sync_folder(&self.folder)
     }
 
     fn note_entry(&mut self, header: &Header, body: &[u8], offset: u64) {
         self.next_line = header.first_line + body.iter().filter(|&&byte| byte == b'\n').count() as u64;
         self.all.back_mut().expect("there is a segment").end = offset + header.entry_bytes();
+        self.first_posted_at.get_or_insert(header.posted_at);
         self.recent.push_back(offset);
         self.recent.drain(..self.recent.len().saturating_sub(Self::MOST_RECENT));
     }

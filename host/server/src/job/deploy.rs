@@ -3,6 +3,7 @@
 //! A version is stored only once it has passed every check, and before it handles any record. A crash at any moment
 //! therefore leaves one version or the other, with a checkpoint that it can resume.
 
+use std::num::NonZero;
 use std::sync::Arc;
 
 use weir_checkpoint::Manifest;
@@ -29,9 +30,7 @@ impl Tenant {
         if deployment.from_savepoint.is_some() && deployment.from_savepoint != record.from_savepoint {
             return Err(Kind::Conflict.because("only a new job can start from a savepoint; give this one another name"));
         }
-        // A rescaled job stays so, unless the new version says otherwise.
-        let says_nothing = job.parse(&deployment)?.parallelism().is_none();
-        let parallelism = deployment.parallelism.or(record.current().deployment.parallelism.filter(|_| says_nothing));
+        let parallelism = deployment.parallelism.or(job.lasting_parallelism(&deployment)?);
         job.upgrade(&mut supervisor, Deployment { parallelism, ..deployment }, is_dry_run).await
     }
 
@@ -84,7 +83,7 @@ impl Tenant {
 }
 
 impl HostedJob {
-    pub async fn rescale(self: &Arc<Self>, parallelism: std::num::NonZero<usize>) -> Result<Deployed> {
+    pub async fn rescale(self: &Arc<Self>, parallelism: NonZero<usize>) -> Result<Deployed> {
         let mut supervisor = self.take_turn().await?;
         let current = self.record().current().deployment.clone();
         self.upgrade(&mut supervisor, Deployment { parallelism: Some(parallelism), ..current }, false).await
@@ -99,7 +98,17 @@ impl HostedJob {
             let (first, last) = (record.versions[0].number, record.current().number);
             return Err(Kind::Conflict.because(format!("there is no such version; {first} to {last} are kept")));
         };
-        self.upgrade(&mut supervisor, Deployment { drop_state, ..earlier.deployment.clone() }, false).await
+        let (earlier, current) = (earlier.deployment.clone(), &record.current().deployment);
+        // Where nothing else differs, it is a rescale that is to be undone.
+        let is_same_job = (&earlier.job, &earlier.components) == (&current.job, &current.components);
+        let parallelism = self.lasting_parallelism(&earlier)?.filter(|_| !is_same_job).or(earlier.parallelism);
+        self.upgrade(&mut supervisor, Deployment { parallelism, drop_state, ..earlier }, false).await
+    }
+
+    /// A rescaled job stays so, unless the job file of its next version says otherwise.
+    fn lasting_parallelism(&self, next: &Deployment) -> Result<Option<NonZero<usize>>> {
+        let says_nothing = self.parse(next)?.parallelism().is_none();
+        Ok(self.record().current().deployment.parallelism.filter(|_| says_nothing))
     }
 
     async fn upgrade(
@@ -109,15 +118,16 @@ impl HostedJob {
         is_dry_run: bool,
     ) -> Result<Deployed> {
         let new = Arc::new(self.load(&deployment, self.flags(&deployment)).await?);
+        self.check_storage(&deployment)?;
         let running = self.checkpoint_now().await;
         let old = self.live.borrow().plan.clone();
-        old.as_ref().map_or(Ok(()), |old| self.check_ends(old, &new, &deployment))?;
         let explain = |error| self.tenant.explain(error);
 
         let mut deployed =
             Deployed { change: Change::Restarted, checked_values: 0, dropped: Vec::new(), rehearsal: None, job: None };
         if let Some(((control, pinned), old)) = running.as_ref().zip(old.as_ref()) {
             deployed.dropped = new.check_checkpoint(&pinned.manifest).map_err(explain)?;
+            self.check_backlog(&new, &deployment.drop_state).await?;
             let sample = answered(StateSample::of_running(control)).await.map_err(explain)?;
             deployed.checked_values = new.check_values(sample, &deployed.dropped).await.map_err(explain)?;
             deployed.change = if new.can_replace(old) { Change::Swapped } else { Change::Restarted };
@@ -140,6 +150,7 @@ impl HostedJob {
                 supervisor.stop().await;
                 let replaced = self.replace_stopped(&mut deployed, deployment, &new, has_sampled, is_dry_run).await;
                 // If that has failed, this is the old version.
+                self.live.borrow().plan.iter().for_each(|plan| self.admit_only(plan));
                 supervisor.start(self).and(replaced)?;
             }
         }
@@ -157,7 +168,13 @@ impl HostedJob {
         has_sampled: bool,
         is_dry_run: bool,
     ) -> Result<()> {
-        match self.last_checkpoint(new).await? {
+        let last = self.last_checkpoint(new).await?;
+        last.iter().for_each(|last| self.note_checkpoint(last));
+        if !is_dry_run {
+            self.admit_only(new);
+        }
+        self.check_backlog(new, &deployment.drop_state).await?;
+        match last {
             Some(last) if has_sampled => {
                 deployed.dropped = new.check_checkpoint(&last).map_err(|error| self.tenant.explain(error))?;
             }
@@ -189,22 +206,14 @@ impl HostedJob {
         checked.await.map_err(|error| self.tenant.explain(error))
     }
 
-    /// Refuses a version that would leave acknowledged records unread, or the checkpoints behind.
-    fn check_ends(&self, old: &Job, new: &Job, deployment: &Deployment) -> Result<()> {
-        if old.checkpoint_location() != new.checkpoint_location() {
+    /// It goes by the job files, as the old version may no longer load.
+    fn check_storage(&self, new: &Deployment) -> Result<()> {
+        let (old, new) = (self.parse(&self.record().current().deployment)?, self.parse(new)?);
+        if old.checkpoint_connection() != new.checkpoint_connection() {
             let remedy = "take a savepoint, and deploy a new job from that";
             return Err(Kind::Conflict.because(format!("a job's checkpoints cannot move; {remedy}")));
         }
-        let is_kept = |input: &str| {
-            new.posted_inputs().chain(deployment.drop_state.iter().map(String::as_str)).any(|kept| kept == input)
-        };
-        let has_unread = |input: &str| self.inbox(input).is_some_and(|inbox| inbox.unsaved_bytes() > 0);
-        match old.posted_inputs().find(|input| !is_kept(input) && has_unread(input)) {
-            Some(input) => Err(Kind::Conflict.because(format!(
-                "input `{input}` has records that the new version would never read; give them up with --drop-state {input}"
-            ))),
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     async fn store_version(self: &Arc<Self>, deployment: Deployment, plan: &Arc<Job>) -> Result<()> {
@@ -216,6 +225,8 @@ impl HostedJob {
         self.store_record(record).await?;
         self.live.send_modify(|live| live.plan = Some(Arc::clone(plan)));
         self.say(format!("version {number} has been deployed"));
+        // The version stands. A failure here has been logged, and this is done again when the job is next loaded.
+        self.give_up_others(plan).await.ok();
         Ok(())
     }
 }

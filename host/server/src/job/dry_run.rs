@@ -8,8 +8,10 @@ use weir_connectors::FormatName;
 use weir_job::{Effects, Job, JobState, Overrides, Rehearsal, differences};
 
 use super::HostedJob;
+use super::records::count_lines;
 use crate::inbox::Reader;
 use crate::model::{Comparison, Deployment, OutputComparison};
+use crate::tenant::Usage;
 use crate::{Error, Kind, Result};
 
 /// The input goes back at least this far, even if the state has some of it already.
@@ -25,19 +27,24 @@ struct Piece {
 }
 
 impl HostedJob {
-    /// The state is that of the oldest checkpoint that is kept, so that as much input as can be comes after it. The
-    /// caller keeps the job from deleting its checkpoints meanwhile.
+    /// The state is that of the oldest checkpoint that is kept, so that as much input as can be comes after it, or none
+    /// if all the input can be played. The caller keeps the job from deleting its checkpoints meanwhile.
     pub(super) async fn rehearse(&self, old: &Job, new: &Deployment) -> Result<Comparison> {
+        let _turn = self.tenant.rehearsing.lock().await;
         let history = History::<JobState>::read(&self.tenant.storage_of(old)?).await;
-        let oldest =
-            history.map_err(|error| self.tenant.explain(error.into()))?.checkpoints.into_iter().flatten().last();
+        let checkpoints = history.map_err(|error| self.tenant.explain(error.into()))?.checkpoints;
+        let is_short = |input| self.inbox(input).is_some_and(|inbox| inbox.is_whole_within(MOST_INPUT_BYTES as u64));
+        let can_replay_all = self.record().from_savepoint.is_none() && old.input_names().all(is_short);
+        let oldest = checkpoints.into_iter().flatten().last().filter(|_| !can_replay_all);
         let pieces = self.recent_input(old, oldest.as_ref().map(|checkpoint| &checkpoint.job))?;
         let copy = match oldest {
             Some(checkpoint) => Some(self.tenant.save_in_scrap(old, checkpoint).await?.0),
             None => None,
         };
         let play = async |deployment: &Deployment| {
-            let flags = self.flags(deployment);
+            // A copy must not use up what the live jobs need.
+            let usage = Usage::within(&self.tenant.quotas());
+            let flags = self.flags_under(deployment, &usage);
             let from_savepoint = copy.as_ref().map(|folder| folder.path().to_string_lossy().into_owned());
             let flags =
                 Overrides { is_rehearsal: true, from_savepoint: from_savepoint.or(flags.from_savepoint), ..flags };
@@ -111,7 +118,6 @@ impl HostedJob {
 
 impl Piece {
     fn count(&self) -> u64 {
-        let lines = self.records.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).count();
-        lines as u64 - u64::from(self.name.ends_with(".csv"))
+        count_lines(&self.records) as u64 - u64::from(self.name.ends_with(".csv"))
     }
 }

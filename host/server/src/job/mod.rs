@@ -1,5 +1,6 @@
 //! One job of a tenant: what is stored of it, and how it is doing.
 
+mod backlog;
 mod deploy;
 mod dry_run;
 mod lifecycle;
@@ -26,7 +27,7 @@ use crate::durable::{self, blocking};
 use crate::inbox::Inbox;
 use crate::model::{Deployment, JobStatus, Phase, VersionInfo};
 use crate::outbox::Outbox;
-use crate::tenant::Tenant;
+use crate::tenant::{Tenant, Usage};
 use crate::{Kind, Result, lock};
 
 const RECORD: &str = "job.json";
@@ -125,13 +126,17 @@ impl HostedJob {
     }
 
     fn flags(&self, deployment: &Deployment) -> Overrides {
+        self.flags_under(deployment, &self.tenant.usage)
+    }
+
+    fn flags_under(&self, deployment: &Deployment, usage: &Usage) -> Overrides {
         let savepoint =
             lock(&self.record).from_savepoint.as_ref().map(|name| self.tenant.savepoints_folder().join(name));
         Overrides {
             parallelism: deployment.parallelism,
             drop_state: deployment.drop_state.clone(),
             from_savepoint: savepoint.map(|folder| folder.to_string_lossy().into_owned()),
-            hosting: Some(Arc::new(self.tenant.hosting(&self.id, self.folder.clone(), &deployment.files))),
+            hosting: Some(Arc::new(self.tenant.hosting(&self.id, self.folder.clone(), &deployment.files, usage))),
             ..Overrides::default()
         }
     }
@@ -157,6 +162,7 @@ impl HostedJob {
     /// Makes a loaded version the one that requests and the next run go by.
     async fn adopt(self: &Arc<Self>, plan: &Arc<Job>) -> Result<()> {
         self.open_ends_of(plan).await?;
+        self.give_up_others(plan).await?;
         self.live.send_modify(|live| live.plan = Some(Arc::clone(plan)));
         Ok(())
     }

@@ -41,23 +41,29 @@ impl HostedJob {
         let Some(chunk) = Chunk::whole(SplitId(0), "the body".into(), Some(format), body) else {
             return Ok(Accepted { records: 0, duplicate: false });
         };
-        let records = plan.check_records(&input, &chunk, crate::now()).map_err(|error| match error {
-            weir_job::Error::BadRecord(mut bad) => {
-                let line = match bad.place.take() {
-                    Some(Place::Line { line, .. }) => Some(line),
-                    _ => None,
-                };
-                Error { kind: Kind::Invalid, message: format!("line {}: {bad}", line.unwrap_or(1)), line }
-            }
-            other => Error { line: Some(1), ..self.tenant.explain(other) },
-        })?;
-        let duplicate = blocking(move || {
+        let checked = plan.check_records(&input, &chunk, crate::now());
+        blocking(move || {
             // A byte-order mark would spoil the line that it is joined to, but CSV needs its header.
             let body = if format == FormatName::Csv { chunk.bytes() } else { chunk.records() };
             let posting = Posting { body, format, key };
-            Ok(records > 0 && inbox.append(posting, &self.tenant.quotas(), &self.tenant.usage.disk)?)
-        });
-        Ok(Accepted { records, duplicate: duplicate.await? })
+            let records = match checked {
+                Ok(0) => return Ok(Accepted { records: 0, duplicate: false }),
+                Ok(records) => records,
+                // An earlier version has taken them.
+                Err(_) if inbox.has_taken(&posting) => count_lines(chunk.records()),
+                Err(error) => return Err(self.refusal(error)),
+            };
+            Ok(Accepted { records, duplicate: inbox.append(posting, &self.tenant.quotas(), &self.tenant.usage.disk)? })
+        })
+        .await
+    }
+
+    fn refusal(&self, error: weir_job::Error) -> Error {
+        let weir_job::Error::BadRecord(mut bad) = error else {
+            return Error { line: Some(1), ..self.tenant.explain(error) };
+        };
+        let line = if let Some(Place::Line { line, .. }) = bad.place.take() { line } else { 1 };
+        Error { kind: Kind::Invalid, message: format!("line {line}: {bad}"), line: Some(line) }
     }
 
     /// An output, or else the dead letters.
@@ -114,6 +120,11 @@ impl HostedJob {
         let live = self.live.borrow();
         live.plan.clone().ok_or_else(|| not_ready(live.error.clone()))
     }
+}
+
+/// Those that are not blank.
+pub(super) fn count_lines(text: &[u8]) -> usize {
+    text.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).count()
 }
 
 /// A token that may only post records is not told why.
