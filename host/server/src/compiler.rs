@@ -48,6 +48,8 @@ impl Compiler {
 /// What the command of [`Settings::compiler`](crate::Settings::compiler) must do with its four last arguments. On an
 /// error, it writes the message to standard output and fails. The limits stay on the process for good.
 pub fn compile_within_limits(component: &Path, cache: &Path, memory_bytes: u64, seconds: u64) -> Result<(), String> {
+    let bytes = std::fs::read(component).map_err(|cause| format!("it could not be read: {cause}"))?;
+    let runtime = Runtime::new(Some(cache)).map_err(|error| error.to_string())?;
     let limit = |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
     // The server ends a child that is late. The limit on time is for one that outlives the server.
@@ -55,6 +57,5 @@ pub fn compile_within_limits(component: &Path, cache: &Path, memory_bytes: u64, 
     limited.and(limit(Resource::Core, 0)).map_err(|cause| format!("the compiler could not be limited: {cause}"))?;
     // Running jobs come first.
     rustix::process::nice(10).ok();
-    let bytes = std::fs::read(component).map_err(|cause| format!("it could not be read: {cause}"))?;
-    Runtime::new(Some(cache)).and_then(|runtime| runtime.compile(&bytes)).map_err(|error| error.to_string())
+    runtime.compile(&bytes).map_err(|error| error.to_string())
 }
