@@ -40,6 +40,23 @@ public class Peer {
         public long start, end, count, total;
     }
 
+    static Txn readTxn(JsonParser json) throws IOException {
+        if (json.nextToken() == null) return null;
+        Txn txn = new Txn();
+        for (String field; (field = json.nextFieldName()) != null; ) {
+            json.nextToken();
+            switch (field) {
+                case "id" -> txn.id = json.getLongValue();
+                case "account" -> txn.account = json.getText();
+                case "merchant" -> txn.merchant = json.getText();
+                case "amount" -> txn.amount = json.getLongValue();
+                case "ts" -> txn.ts = json.getLongValue();
+                default -> json.skipChildren();
+            }
+        }
+        return txn;
+    }
+
     /** Streams JSON straight from bytes to a POJO: no line strings, no tree, no reflection. */
     static class TxnFormat extends SimpleStreamFormat<Txn> {
         @Override
@@ -48,20 +65,7 @@ public class Peer {
             return new StreamFormat.Reader<>() {
                 @Override
                 public Txn read() throws IOException {
-                    if (json.nextToken() == null) return null;
-                    Txn txn = new Txn();
-                    for (String field; (field = json.nextFieldName()) != null; ) {
-                        json.nextToken();
-                        switch (field) {
-                            case "id" -> txn.id = json.getLongValue();
-                            case "account" -> txn.account = json.getText();
-                            case "merchant" -> txn.merchant = json.getText();
-                            case "amount" -> txn.amount = json.getLongValue();
-                            case "ts" -> txn.ts = json.getLongValue();
-                            default -> json.skipChildren();
-                        }
-                    }
-                    return txn;
+                    return readTxn(json);
                 }
 
                 @Override
@@ -224,24 +228,28 @@ public class Peer {
         }
     }
 
-    /** Arguments: WORKLOAD heap|rocksdb PARALLELISM INPUT OUTPUT CHECKPOINTS ROCKSDB_MIB */
-    public static void main(String[] args) throws Exception {
+    static StreamExecutionEnvironment environment(String backend, String parallelism, String checkpoints, String rocksMib) {
         Configuration config = new Configuration();
-        config.setString("state.backend.type", args[1].equals("heap") ? "hashmap" : "rocksdb");
-        config.setString("parallelism.default", args[2]);
+        config.setString("state.backend.type", backend.equals("heap") ? "hashmap" : "rocksdb");
+        config.setString("parallelism.default", parallelism);
         config.setString("pipeline.object-reuse", "true");
         config.setString("pipeline.generic-types", "false");
         config.setString("execution.checkpointing.interval", "5 s");
         config.setString("execution.checkpointing.incremental", "true");
-        config.setString("execution.checkpointing.dir", "file://" + args[5]);
+        config.setString("execution.checkpointing.dir", "file://" + checkpoints);
         config.setString("restart-strategy.type", "none");
-        config.setString("taskmanager.memory.managed.size", args[6] + " mb");
+        config.setString("taskmanager.memory.managed.size", rocksMib + " mb");
         config.setString("state.backend.rocksdb.use-bloom-filter", "true");
         config.setString("state.backend.rocksdb.timer-service.factory", "HEAP");
         // Whole index and filter blocks thrash a small cache.
-        config.setString("state.backend.rocksdb.memory.partitioned-index-filters", String.valueOf(Integer.parseInt(args[6]) < 1024));
+        config.setString("state.backend.rocksdb.memory.partitioned-index-filters", String.valueOf(Integer.parseInt(rocksMib) < 1024));
         config.setString("rest.bind-address", "127.0.0.1");
-        StreamExecutionEnvironment env = StreamExecutionEnvironment.getExecutionEnvironment(config);
+        return StreamExecutionEnvironment.getExecutionEnvironment(config);
+    }
+
+    /** Arguments: WORKLOAD heap|rocksdb PARALLELISM INPUT OUTPUT CHECKPOINTS ROCKSDB_MIB */
+    public static void main(String[] args) throws Exception {
+        StreamExecutionEnvironment env = environment(args[1], args[2], args[5], args[6]);
 
         DataStream<Txn> txns = env.fromSource(
                 FileSource.forRecordStreamFormat(new TxnFormat(), new Path(args[3])).build(),
