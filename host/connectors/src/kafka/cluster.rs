@@ -27,6 +27,8 @@ const RESERVED: &[&str] = &[
     "transactional.id",
 ];
 
+const SECRET_ENDINGS: [&str; 4] = ["password", "passphrase", "secret", "key.pem"];
+
 /// `kafka://BROKERS/TOPIC?NAME=VALUE&…`, of which each part may be left out.
 #[derive(Default)]
 pub struct Url {
@@ -74,7 +76,7 @@ pub struct Cluster {
 impl Cluster {
     /// A cluster as a job's author gives it. Secrets must be `env:NAME` or `file:PATH`.
     pub fn own(brokers: &str, layers: &[Options<'_>]) -> Result<Self, String> {
-        let is_secret = |name: &str| name.ends_with("password") || name.ends_with("secret") || name == "ssl.key.pem";
+        let is_secret = |name: &str| SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending));
         let is_reference = |value: &str| value.starts_with("env:") || value.starts_with("file:");
         if let Some((name, _)) =
             layers.iter().flat_map(|layer| layer.0).find(|(name, value)| is_secret(name) && !is_reference(value))

@@ -15,6 +15,7 @@ use crate::file::kafka::{DeliveryName, InputSettings, OutputSettings, Skip};
 use crate::{Hosting, JobFile, Overrides};
 
 const USUAL_DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
+const LONGEST_DISCOVERY_INTERVAL: Duration = Duration::from_secs(86_400);
 
 /// An output that is a topic.
 #[derive(Clone, PartialEq, Eq)]
@@ -61,7 +62,7 @@ impl End<'_> {
             start: settings.start.map(|start| start.0.0).unwrap_or_default(),
             skips_tombstones: settings.tombstones == Some(Skip::Skip),
             skips_deleted: settings.deleted == Some(Skip::Skip),
-            discovery_interval: interval,
+            discovery_interval: interval.min(LONGEST_DISCOVERY_INTERVAL),
         };
         Ok((reading, settings.until.is_some()))
     }

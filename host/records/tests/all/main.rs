@@ -3,17 +3,22 @@
 mod columns;
 mod csv;
 mod json;
+mod messages;
 mod time;
 
 use std::sync::Arc;
 
-use weir_records::{CsvHeader, Decoder, Field, Format, JsonEncoder, Projection, Table, TimeParser};
+use weir_records::{CsvHeader, Decoded, Decoder, Field, Format, JsonEncoder, Projection, Table, TimeParser};
 
 /// Each record of `chunk` as it is encoded again, or the reason why it is bad.
 fn round_trip(format: &Format, fields: &[Field], chunk: &[u8]) -> Vec<String> {
+    encode_again(fields, |decoder| decoder.decode(format, chunk).unwrap())
+}
+
+fn encode_again(fields: &[Field], decode: impl Fn(&Decoder) -> Decoded) -> Vec<String> {
     let mut projection = Projection::default();
     let positions: Vec<_> = fields.iter().map(|field| projection.field(field)).collect();
-    let decoded = Decoder::new(projection, TimeParser::default()).decode(format, chunk).unwrap();
+    let decoded = decode(&Decoder::new(projection, TimeParser::default()));
     let row = |row: u32| match decoded.bad.iter().find(|bad| bad.row == row) {
         Some(bad) => bad.to_string(),
         None => {

@@ -21,9 +21,9 @@ use weir_records::{JsonEncoder, Table};
 use self::producer::Producer;
 use self::progress::Marker;
 use self::publisher::Publisher;
-use super::link::{Fault, Link, Owner, Try};
+use super::link::{Link, Owner, Try};
 use super::{Alert, Topic};
-use crate::{Error, OutputFolder, Result, SealedFile, Writer};
+use crate::{OutputFolder, Result, SealedFile, Writer};
 
 /// A task waits once it is this far ahead of a publication, so that slow brokers do not fill the disk.
 const MOST_BYTES_AHEAD: usize = 256 << 20;
@@ -119,13 +119,11 @@ fn publish(mut publisher: Publisher, mut inbox: mpsc::Receiver<Request>) {
 
 /// Sends messages as they come. librdkafka tries for ever, so one that it gives up on fails every later request.
 fn forward(link: &Link, mut inbox: mpsc::Receiver<Request>) {
-    let mut producer = Producer::new(link, &[("message.timeout.ms", "0")]).map_err(problem_of);
+    let mut producer = Producer::new(link, &[("message.timeout.ms", "0")]).map_err(|error| link.describe(error.into()));
     while let Some(request) = inbox.blocking_recv() {
         let mut attempt = |work: &dyn Fn(&Producer) -> Try<()>| {
-            match producer.as_ref().map(work) {
-                Ok(Err(Fault::Passing(problem))) => producer = Err(problem),
-                Ok(Err(Fault::Lasting(error))) => producer = Err(problem_of(error)),
-                _ => {}
+            if let Ok(Err(fault)) = producer.as_ref().map(work) {
+                producer = Err(link.describe(fault));
             }
             producer.as_ref().map(drop).map_err(|problem| link.error(problem))
         };
@@ -134,13 +132,6 @@ fn forward(link: &Link, mut inbox: mpsc::Receiver<Request>) {
             Request::Flush(reply) => drop(reply.send(attempt(&Producer::flush))),
             Request::TakeOver(_) | Request::Publish(..) => unreachable!("no output waits"),
         }
-    }
-}
-
-fn problem_of(error: Error) -> String {
-    match error {
-        Error::Kafka { problem, .. } => problem,
-        other => other.to_string(),
     }
 }
 

@@ -7,7 +7,7 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _};
 
 use super::frames::Frame;
-use crate::kafka::link::{Link, Try};
+use crate::kafka::link::{Fault, Link, Try};
 
 /// How long the queue may stand still before the user is told.
 const STALL: Duration = Duration::from_secs(3);
@@ -25,9 +25,11 @@ impl Producer {
             // As Java's producer does, so that a key has the same partition whoever writes it.
             ("partitioner", "murmur2_random"),
             ("delivery.report.only.error", "true"),
-            ("queue.buffering.max.kbytes", "65536"),
+            // librdkafka visits each queued message several times, which is dear once they have left the CPU's cache.
+            ("queue.buffering.max.messages", "20000"),
+            ("queue.buffering.max.kbytes", "32768"),
             // It is for the topic to say what is too large.
-            ("message.max.bytes", "67108864"),
+            ("message.max.bytes", "33554432"),
         ];
         Ok(Self { client: link.client(&[&settings, own_settings].concat())?, link: link.clone() })
     }
@@ -41,12 +43,19 @@ impl Producer {
     }
 
     pub fn send(&self, mut record: BaseRecord<'_, [u8], [u8]>) -> Try<()> {
+        let mut was_empty = false;
         loop {
             match self.client.send(record) {
                 Ok(()) => return Ok(()),
+                Err((error, _)) if was_empty && error.rdkafka_error_code() == Some(Code::QueueFull) => {
+                    return Err(self
+                        .link
+                        .error("a message is larger than the option `queue.buffering.max.kbytes`")
+                        .into());
+                }
                 Err((error, refused)) if error.rdkafka_error_code() == Some(Code::QueueFull) => {
                     self.drain_to(self.client.in_flight_count() / 2)?;
-                    record = refused;
+                    (record, was_empty) = (refused, self.client.in_flight_count() == 0);
                 }
                 // An earlier message is the cause if there has been one, and tells more.
                 Err((error, _)) => return self.flush().and(Err(self.link.fault(error))),
@@ -73,7 +82,7 @@ impl Producer {
             if waiting < fewest {
                 (fewest, warn_at) = (waiting, Instant::now() + STALL);
             } else if Instant::now() >= warn_at {
-                self.link.warn("the brokers take no messages");
+                self.link.tolerate(Fault::Outage)?;
                 (warn_at, has_warned) = (Instant::now() + STALL, true);
             }
             thread::sleep(if has_warned { 20 * NAP } else { NAP });
@@ -83,9 +92,7 @@ impl Producer {
     /// Takes an event from the client, and fails if anything has gone wrong.
     pub fn serve(&self) -> Try<()> {
         self.client.poll(Duration::ZERO);
-        if self.link.is_abandoned() {
-            return Err(self.link.stopped().into());
-        }
+        self.link.check_wanted()?;
         self.link.check_login()?;
         self.link.check_deliveries()
     }

@@ -35,10 +35,10 @@ impl Marker {
     /// Checks that the output's topic exists, and that the marker's does and never deletes by age.
     pub fn prepare(&self, link: &Link) -> Try<()> {
         let probe: BaseConsumer<Link> = link.client(&[])?;
-        let output = link.partitions(probe.client(), link.topic().name()).inspect_err(|_| serve(&probe))?;
+        let output = link.partitions(&probe).inspect_err(|_| serve(&probe))?;
         let (admin, name): (AdminClient<Link>, _) = (link.client(&[])?, self.topic.name());
         let options = AdminOptions::new().request_timeout(Some(5 * link.patience()));
-        if link.find(probe.client(), name).map_err(|fault| self.blame(fault))?.is_none() {
+        if link.find(&probe, name).map_err(|fault| self.blame(fault))?.is_none() {
             let replicas = output.first().map_or(-1, |partition| partition.replicas as i32);
             // Only closed segments are compacted, and every start reads the whole topic.
             let topic = NewTopic::new(name, 1, TopicReplication::Fixed(replicas))
@@ -90,11 +90,8 @@ impl Marker {
         let mut waits = 0;
         while end(&committed)? < written {
             waits += 1;
-            if link.is_abandoned() {
-                return Err(link.stopped().into());
-            } else if waits > 8 {
-                link.warn(&format!("another producer has a transaction open in topic `{}`", self.topic.name()));
-            }
+            let problem = format!("another producer has a transaction open in topic `{}`", self.topic.name());
+            link.tolerate(if waits > 8 { Fault::Passing(problem) } else { Fault::TooSoon })?;
             std::thread::sleep(RETRY_PAUSE);
         }
         Ok(committed)

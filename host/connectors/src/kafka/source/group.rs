@@ -38,7 +38,7 @@ impl GroupOffsets {
         let (group, runtime) = (reading.group.clone(), Handle::current());
         let _owner = Link::spawn(&reading.topic, alert, move |link| {
             let Ok(consumer) = link.client(&[("group.id", &group), ("enable.auto.commit", "false")]) else { return };
-            while !link.is_abandoned() && runtime.block_on(changes.changed()).is_ok() {
+            while link.check_wanted().is_ok() && runtime.block_on(changes.changed()).is_ok() {
                 let offsets = Arc::clone(&changes.borrow_and_update());
                 let has_failed = !commit(&link, &consumer, &group, &offsets);
                 report.send_replace(offsets);

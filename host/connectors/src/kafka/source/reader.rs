@@ -1,5 +1,6 @@
 //! The thread that takes a topic's messages from librdkafka, and gathers them into chunks.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use rdkafka::Offset;
@@ -11,7 +12,7 @@ use weir_records::{Message, Timestamp};
 
 use super::partition::Partition;
 use super::{PartitionPosition, Reading, Start, start};
-use crate::kafka::link::{Fault, Link, RETRY_PAUSE, Try};
+use crate::kafka::link::{Fault, Link, RETRY_PAUSE, Try, serve};
 use crate::{ReadOptions, Result, SourceEvent, SplitId};
 
 /// How long one wait for a message is, and how often quiet partitions are looked at.
@@ -78,14 +79,12 @@ impl Reader {
     pub fn run(mut self) -> Result<()> {
         let mut tend_at = Instant::now();
         while self.options.follow || !self.has_caught_up {
-            if self.link.is_abandoned() {
-                return Err(self.link.stopped());
-            }
-            self.read_ready()?;
+            self.link.check_wanted()?;
             if Instant::now() >= tend_at {
                 self.tend()?;
                 tend_at = Instant::now() + TICK;
             }
+            self.read_ready()?;
             self.report_ends()?;
         }
         Ok(())
@@ -93,7 +92,7 @@ impl Reader {
 
     /// Passes on what the consumer has ready, up to the size of a chunk.
     fn read_ready(&mut self) -> Result<()> {
-        let (mut bytes, mut wait) = (0, if self.partitions.is_empty() { TICK / 50 } else { TICK });
+        let (mut bytes, mut wait) = (0, TICK);
         while bytes < self.options.chunk_bytes {
             let Some(polled) = self.consumer.poll(std::mem::take(&mut wait)) else { break };
             bytes += ENVELOPE_BYTES;
@@ -102,7 +101,8 @@ impl Reader {
                 Err(KafkaError::PartitionEOF(number)) => {
                     // What lies between the last message and the end is markers, or has been aborted or compacted away.
                     if let Some(partition) = self.partitions.get_mut(number as usize) {
-                        partition.advance_to(partition.first_end);
+                        let end = self.link.take_end_offset();
+                        partition.advance_to(if self.options.follow { end } else { end.min(partition.first_end) });
                         partition.quiet_since.get_or_insert_with(Instant::now);
                     }
                 }
@@ -114,7 +114,7 @@ impl Reader {
                         Some(Code::GroupAuthorizationFailed) => {}
                         _ => match self.link.fault(error) {
                             Fault::Lasting(error) => return Err(error),
-                            Fault::Passing(_) => self.link.check_login()?,
+                            _ => self.link.check_login()?,
                         },
                     }
                 }
@@ -126,32 +126,36 @@ impl Reader {
 
     /// Does all that no message sets off.
     fn tend(&mut self) -> Result<()> {
-        // The consumer's position is past any transaction markers, and a group that stops short of them seems to lag.
-        for entry in self.consumer.position().iter().flat_map(|list| list.elements()) {
-            let partition = self.partitions.get_mut(entry.partition() as usize).filter(|_| self.options.follow);
-            if let (Some(partition), Offset::Offset(offset)) = (partition, entry.offset()) {
-                partition.advance_to(offset as u64);
-            }
-        }
-        if Instant::now() >= self.survey_at {
+        let started = Instant::now();
+        if started >= self.survey_at {
             let surveyed = self.survey();
-            let pause = self.link.judge(surveyed)?.map_or(RETRY_PAUSE, |()| self.reading.discovery_interval);
-            self.survey_at = Instant::now() + pause.min(Duration::from_secs(u32::MAX.into()));
-        } else if let Err(fault) = self.report_idle() {
-            self.link.judge::<()>(Err(fault))?;
-            self.survey_at = Instant::now();
+            if self.partitions.is_empty() {
+                serve(&self.consumer);
+            }
+            // While only some brokers are down, the others' partitions get at least half of the time.
+            let after_failure = started.elapsed().max(RETRY_PAUSE);
+            let pause = self.link.judge(surveyed)?.map_or(after_failure, |()| self.reading.discovery_interval);
+            self.survey_at = Instant::now() + pause;
+        } else if !self.link.is_troubled()
+            && let Err(fault) = self.report_idle()
+        {
+            self.link.tolerate(fault)?;
+            self.survey_at = started;
         }
         self.report_moves()
     }
 
     /// Checks that the topic can be read, and takes on the partitions that are new.
     fn survey(&mut self) -> Try<()> {
-        let found = self.link.partitions(self.consumer.client(), self.reading.topic.name())?;
-        if let Some(number) = found.iter().position(|partition| !partition.has_leader) {
-            return Err(Fault::Passing(format!("partition {number} has no leader")));
+        let found = self.link.partitions(&self.consumer)?;
+        if let Some(partition) = found.iter().find(|partition| !partition.has_leader) {
+            return Err(Fault::Passing(format!("partition {} has no leader", partition.number)));
         }
+        // Any broker can list the partitions, but only their leaders can answer this.
+        let numbers: Vec<_> = (0..self.partitions.len() as i32).collect();
+        let extents = start::extents(&self.link, &self.consumer, &numbers)?;
         if self.is_out_of_range {
-            self.recover_range()?;
+            self.recover_range(&extents)?;
         }
         if found.len() > self.partitions.len() && (self.options.follow || self.partitions.is_empty()) {
             self.add_partitions(found.len() as i32)?;
@@ -210,13 +214,8 @@ impl Reader {
     }
 
     /// Finds out which partition has lost the offset that was to be read next, and fails or skips.
-    fn recover_range(&mut self) -> Try<()> {
-        let numbers: Vec<_> = (0..self.partitions.len() as i32).collect();
-        for (extent, partition) in start::extents(&self.link, &self.consumer, &numbers)?
-            .iter()
-            .zip(&mut self.partitions)
-            .filter(|(_, partition)| partition.is_own)
-        {
+    fn recover_range(&mut self, extents: &[Range<u64>]) -> Try<()> {
+        for (extent, partition) in extents.iter().zip(&mut self.partitions).filter(|(_, partition)| partition.is_own) {
             let PartitionPosition { partition: number, offset, .. } = partition.position;
             if offset > extent.end {
                 let problem =
