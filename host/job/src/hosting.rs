@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use weir_checkpoint::Storage;
 use weir_connectors::Confinement;
+use weir_connectors::kafka::Cluster;
 use weir_operator::Limits;
 use weir_state::{Backend, Quota};
 
@@ -57,7 +58,7 @@ impl Connection {
             Some(("s3", _)) => {
                 Storage::open_s3(&self.url, &self.options, "the bucket").map(drop).map_err(|error| error.to_string())
             }
-            Some(("kafka", _)) => Ok(()),
+            Some(("kafka", _)) => Cluster::granted("", &self.url, &self.options).map(drop),
             _ => Err("a connection's `url` is s3://BUCKET/PREFIX or kafka://HOST:PORT".to_owned()),
         }
     }

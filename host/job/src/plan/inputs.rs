@@ -67,6 +67,9 @@ impl Planner {
             let mut is_endless = table.follow;
             let origin = match (&flags.hosting, path.as_deref()) {
                 _ if flags.is_rehearsal => Origin::Script,
+                (Some(hosting), _) if let Some(path) = hosting.files.get(name) => {
+                    hosting.tenant_files.check(path).map(|()| Origin::Files(path.clone()))?
+                }
                 (_, Some(path)) if let Some(url) = url_in(path) => {
                     if format == Some(FormatName::Csv) {
                         return invalid("is a topic, whose messages must be JSON");
@@ -78,10 +81,7 @@ impl Planner {
                     Origin::Topic(reading)
                 }
                 _ if flags.supplied.contains(name) => Origin::Posted,
-                (Some(hosting), _) => match hosting.files.get(name) {
-                    Some(path) => hosting.tenant_files.check(path).map(|()| Origin::Files(path.clone()))?,
-                    None => Origin::Posted,
-                },
+                (Some(_), _) => Origin::Posted,
                 (None, Some(path)) => origin_of(path.to_owned()),
                 _ if main_inputs == [position] && !std::io::stdin().is_terminal() => Origin::StandardInput,
                 _ => return invalid(&format!("needs a `path` in the job file, or --input {name}=PATH")),

@@ -252,6 +252,11 @@ impl Job {
         self.outputs.iter().map(|output| output.name.as_str())
     }
 
+    /// The names of the outputs that are written to folders.
+    pub fn folder_outputs(&self) -> impl Iterator<Item = &str> {
+        self.outputs.iter().filter(|output| output.folder.is_some()).map(|output| output.name.as_str())
+    }
+
     /// Whether any input has a `time` field.
     pub fn has_event_time(&self) -> bool {
         self.inputs.iter().any(|input| input.time.is_some())

@@ -62,6 +62,8 @@ struct Live {
     phase: Phase,
     error: Option<String>,
     failures: u64,
+    /// That of the last attempt, which may still be waiting for its brokers.
+    progress: Arc<Progress>,
     /// The current version, once it has been loaded.
     plan: Option<Arc<Job>>,
     /// The run that is under way, with what had been done before it.
@@ -95,7 +97,15 @@ impl HostedJob {
             // With the id, nothing that is still at work for a deleted job can reach the next of its name.
             folder: tenant.jobs_folder().join(format!("{name}.{}", record.id)),
             record: Mutex::new(record),
-            live: watch::Sender::new(Live { phase, error: None, failures: 0, plan: None, run: None, checkpoint: None }),
+            live: watch::Sender::new(Live {
+                phase,
+                error: None,
+                failures: 0,
+                progress: Arc::default(),
+                plan: None,
+                run: None,
+                checkpoint: None,
+            }),
             inboxes: Mutex::default(),
             outboxes: Mutex::default(),
             supervisor: tokio::sync::Mutex::default(),
@@ -156,7 +166,7 @@ impl HostedJob {
 
     async fn open_ends_of(self: &Arc<Self>, plan: &Arc<Job>) -> Result<()> {
         let (job, plan) = (Arc::clone(self), Arc::clone(plan));
-        blocking(move || job.open_ends(plan.posted_inputs(), plan.output_names().chain([DEAD_LETTERS]))).await
+        blocking(move || job.open_ends(plan.posted_inputs(), plan.folder_outputs().chain([DEAD_LETTERS]))).await
     }
 
     /// Makes a loaded version the one that requests and the next run go by.
@@ -261,14 +271,13 @@ impl HostedJob {
             run.filter(|_| plan.is_some_and(|plan| plan.backend() == weir_job::BackendName::RocksDb))
         {
             // A store that fails here fails again at its task's next step.
-            control.visit(|_, operator| operator.store_mut().maintain().ok()).await.ok();
+            lifecycle::answered(control.visit(|_, operator| operator.store_mut().maintain().ok())).await.ok();
         }
     }
 
     pub fn status(&self) -> JobStatus {
-        let Live { phase, error, failures, plan, run, checkpoint } = self.live.borrow().clone();
+        let Live { phase, error, failures, plan, run, checkpoint, progress } = self.live.borrow().clone();
         let summary = run.as_ref().map(|(_, progress, _)| progress.summary()).unwrap_or_default();
-        let troubles = run.as_ref().map(|(_, progress, _)| progress.troubles()).unwrap_or_default();
         let mut totals = run.map(|(.., before)| before).or(checkpoint.map(|(_, totals)| totals)).unwrap_or_default();
         totals += Totals {
             records_read: summary.records_read,
@@ -285,7 +294,7 @@ impl HostedJob {
             name: self.name.clone(),
             phase,
             error,
-            troubles,
+            troubles: progress.troubles(),
             failures,
             versions: self.record().versions.iter().map(version).collect(),
             parallelism: plan.as_ref().map(|plan| plan.parallelism()),
@@ -295,7 +304,7 @@ impl HostedJob {
             watermark: summary.watermark.map(|time| time.to_string()),
             checkpoint: checkpoint.map(|(id, _)| id),
             inputs: plan.iter().flat_map(|plan| plan.posted_inputs()).map(backlog).collect(),
-            outputs: plan.iter().flat_map(|plan| plan.output_names()).map(str::to_owned).collect(),
+            outputs: plan.iter().flat_map(|plan| plan.folder_outputs()).map(str::to_owned).collect(),
         }
     }
 

@@ -73,7 +73,7 @@ impl HostedJob {
         if let Some(outbox) = find() {
             return Ok(outbox);
         }
-        let known = listed(self.loaded_plan().await?.output_names());
+        let known = listed(self.loaded_plan().await?.folder_outputs());
         find().ok_or_else(|| Kind::NotFound.because(format!("there is no output `{name}`; the job has {known}")))
     }
 

@@ -109,6 +109,7 @@ impl HostedJob {
 
     fn environment(self: &Arc<Self>, control: Control) -> Environment {
         let (supplier, listener, progress) = (Arc::clone(self), Arc::clone(self), Arc::<Progress>::default());
+        self.live.send_modify(|live| live.progress = Arc::clone(&progress));
         Environment {
             progress: Arc::clone(&progress),
             supply: Some(Arc::new(move |input, options, positions| {
