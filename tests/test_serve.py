@@ -132,6 +132,9 @@ def test_a_state_query_gives_one_keys_value_or_windows_or_a_tasks_map(tenant):
     tenant.deploy("windows", job + 'window.tumbling = "1s"').ok()
     tenant.post("windows", "readings", jsonl({"k": "a", "ts": 700 * n, "n": n} for n in range(3))).ok()
     wait_until(lambda: tenant.state("windows", "seen", "a") == [[0, 1], [2]])
+    tenant.deploy("counts", guest_job("windows", "window.count = 2")).ok()
+    tenant.post("counts", "items", jsonl({"k": "a", "n": n} for n in range(5))).ok()
+    wait_until(lambda: tenant.state("counts", "buffered", "a") == [[4]])
 
     tenant.deploy("rules", job_of(SAMPLES / "fraud-rules")).ok()
     tenant.post("rules", "rules", (SAMPLES / "fraud-rules/rules.jsonl").read_text()).ok()

@@ -1,6 +1,5 @@
 //! All that one key holds: its states, in each of its windows, and its timers.
 
-use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
@@ -119,14 +118,8 @@ impl KeyState {
                 ControlFlow::Continue(())
             })?;
         }
-        // A window is found by its timers, but for a count window, which has none.
-        let mut numbers: BTreeSet<i64> = found.timers.iter().filter_map(|timer| timer.window).collect();
-        if let Some(Windows::Count(size)) = windows {
-            let counts = StateId(store.specs().len() as u32 - 1);
-            let count = store.content(counts, Scope::Key(key), MOST_VALUE_BYTES)?;
-            numbers.extend(count.and_then(|count| count.json.parse::<i64>().ok()?.checked_div(size)));
-        }
-        let scopes = numbers.into_iter().map(|number| Scope::Window(key, number));
+        let count = if let Some(Windows::Count(size)) = windows { Some(size) } else { None };
+        let scopes = store.open_windows(key, count)?.into_iter().map(|number| Scope::Window(key, number));
         found.add_states(operator, store, [Scope::Key(key)].into_iter().chain(scopes))?;
         Ok(found)
     }

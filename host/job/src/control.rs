@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
 use weir_checkpoint::Manifest;
-use weir_operator::Operator;
+use weir_operator::{Operator, WindowShape};
 use weir_state::{Content, KeyGroup, Scope, StateId, Task};
 
 use crate::{Error, Job, JobState, Result};
@@ -74,13 +74,16 @@ impl Control {
     ) -> Result<Option<Content>> {
         let (operator, state) = (operator.to_owned(), state.to_owned());
         let found = self.visit(move |id, task| {
-            let (is_windowed, store) = (task.descriptor().windowed, task.store_mut());
+            let (windows, store) = (task.settings().windowing.as_ref().map(|windows| windows.shape), task.store_mut());
             let Task { index, parallelism } = store.task();
             let owner = key.as_ref().map_or(0, |key| KeyGroup::of(key.as_bytes()).owner(parallelism));
             let position = store.specs().iter().position(|spec| spec.name == state);
             let state = StateId(position.filter(|_| id == operator && index == owner)? as u32);
             let content = match &key {
-                Some(key) if is_windowed => store.content_of_windows(state, key.as_bytes(), most_bytes),
+                Some(key) if windows.is_some() => {
+                    let count = if let Some(WindowShape::Count(size)) = windows { Some(size) } else { None };
+                    store.content_of_windows(state, key.as_bytes(), count, most_bytes)
+                }
                 Some(key) => store.content(state, Scope::Key(key.as_bytes()), most_bytes),
                 None => store.content(state, Scope::Task, most_bytes),
             };

@@ -56,19 +56,35 @@ impl Store {
         Ok((!items.is_empty()).then_some(Content { json, is_cut }))
     }
 
-    /// As [`Self::content`], with a list of what each of a key's open windows holds, in order.
-    pub fn content_of_windows(&mut self, state: StateId, key: &[u8], most_bytes: usize) -> Result<Option<Content>> {
+    /// The numbers of a key's open windows. They are found by their timers or, where each has `count` records and no
+    /// timer, by the key's count of records, which is the last state.
+    pub fn open_windows(&mut self, key: &[u8], count: Option<i64>) -> Result<BTreeSet<i64>> {
         let mut windows = BTreeSet::new();
+        if let Some(size) = count {
+            self.peek(StateId(self.specs.len() as u32 - 1), Scope::Key(key), |_, seen| {
+                windows.extend(seen.try_into().ok().and_then(|seen| i64::from_le_bytes(seen).checked_div(size)));
+                ControlFlow::Continue(())
+            })?;
+        }
         for domain in TimeDomain::ALL {
             self.timers_of(domain, key, |timer| {
                 windows.extend(timer.window);
                 ControlFlow::Continue(())
             })?;
         }
-        // A count window has no timer, and the one that is open has the number 0.
-        let windows = Some(windows).filter(|windows| !windows.is_empty()).unwrap_or([0].into());
+        Ok(windows)
+    }
+
+    /// As [`Self::content`], with a list of what each of a key's open windows holds, in order.
+    pub fn content_of_windows(
+        &mut self,
+        state: StateId,
+        key: &[u8],
+        count: Option<i64>,
+        most_bytes: usize,
+    ) -> Result<Option<Content>> {
         let (mut items, mut room, mut is_cut) = (Vec::new(), most_bytes, false);
-        for window in windows {
+        for window in self.open_windows(key, count)? {
             let Some(content) = self.content(state, Scope::Window(key, window), room.max(1))? else { continue };
             is_cut = content.is_cut || room == 0;
             items.extend((room > 0).then(|| content.json.clone()));

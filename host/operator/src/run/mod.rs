@@ -86,6 +86,11 @@ impl Operator {
         &self.instance.session().descriptor
     }
 
+    /// How the job runs it.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     /// The operator's state.
     pub fn store(&self) -> &Store {
         &self.instance.session().store
