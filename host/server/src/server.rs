@@ -71,9 +71,7 @@ impl Server {
     /// Takes the data folder and reads it. It blocks, and starts no job.
     pub fn open(settings: Settings) -> Result<Arc<Self>> {
         let (folder, folder_lock) = take_folder(&settings.data_folder)?;
-        // A job holds a few files open, and the usual soft limit would do for only a hundred or so.
-        let most_files = getrlimit(Resource::Nofile).maximum;
-        setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files }).ok();
+        prepare_process();
 
         let record = folder.join("server.json");
         let admin = match durable::read_json::<Token>(&record)?.filter(|_| !settings.renews_admin_token) {
@@ -198,6 +196,16 @@ impl Server {
         old_tokens.iter().for_each(|token| drop(bearers.remove(&token.hash)));
         bearers.extend(tokens.into_iter().map(|token| (token.hash, Bearer::Tenant(Arc::clone(tenant), token.scope))));
     }
+}
+
+/// Fits the process for thousands of small jobs. Where that is refused, it only holds fewer.
+fn prepare_process() {
+    // A job keeps a few files open, and the usual soft limit would do for a hundred or so.
+    let most_files = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files }).ok();
+    // Each thread allocates from pages of its own. Huge ones would take three times the memory.
+    #[cfg(target_os = "linux")]
+    rustix::thread::disable_transparent_huge_pages(true).ok();
 }
 
 /// The folder's real path, and a lock that keeps other servers out of it.
