@@ -37,7 +37,7 @@ test-guests: weir $(foreach folder,samples tests/conformance,$(LANGUAGES:%=targe
 test: test-guests $(VENV)/ready
 	$(WITH) cargo test --locked
 	for language in $(LANGUAGES); do $(MAKE) -C guest-sdk/$$language test || exit; done
-	$(WITH) scripts/with-s3-server $(VENV)/bin/pytest
+	$(WITH) scripts/with-s3-server $(VENV)/bin/pytest --numprocesses 2 --dist loadfile
 
 test-kafka: weir $(VENV)/ready
 	$(VENV)/bin/pytest tests/test_kafka*.py

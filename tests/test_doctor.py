@@ -180,6 +180,21 @@ def test_under_five_checkpoints_it_says_so():
     assert "is not a checkpoint folder" in refused("doctor", "in")
 
 
+def test_checkpoints_with_no_new_records_are_no_history():
+    found = Job(lambda n: NEW_KEYS.records(n) if n < 3 else []).run()
+    assert (found["findings"], found["too_little_history"]) == ([], True)
+
+
+def test_a_ttl_is_no_excuse_if_the_limit_comes_first():
+    job = replace(NEW_KEYS, operator='ttl.value = "365d"')
+    assert named(job.run("--state-memory", "4MiB")) == [("unbounded-keys", "op", "value")]
+
+
+def test_a_few_lists_that_grow_among_many_quiet_ones_are_found():
+    job = Job(lambda n: each("push", keys=5000)(n) if n == 0 else each("push", keys=20, repeats=50)(n))
+    assert named(job.run()) == [("growing-values", "op", "list")]
+
+
 def test_a_limit_gives_a_forecast():
     (finding,) = NEW_KEYS.run("--state-memory", "64MiB")["findings"]
     assert (finding["evidence"]["from"], finding["evidence"]["to"]) == (300, 300 * ROUNDS)

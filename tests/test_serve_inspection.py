@@ -36,8 +36,9 @@ def test_the_commands_work_on_a_live_job_and_on_a_stopped_one(server):
         assert ask("state", "sizes", "balance", "--exact")["operators"]["balance"]["states"][0]["keys"] == 2
         assert ask("checkpoints", "balance")["full_bytes"] > 0 and ask("doctor", "balance")["findings"] == []
         lines = weir("state", "export", "balance", env=client.environment).stdout
-        assert {line["key"]: line["value"] for line in parse(lines)[1:]} == {"a": 6, "b/?#": 5}
+        assert {line["key"]: line["value"] for line in parse(lines)[1:-1]} == {"a": 6, "b/?#": 5}
     weir("state", "import", "-", "copy", stdin=lines)
+    assert "as JOB@N" in refused("state", "diff", "balance", f"balance@{first}", env=client.environment)
     assert "there is no checkpoint 999" in refused("state", "sizes", "balance@999", env=client.environment)
 
 

@@ -133,7 +133,7 @@ def transfer(source="out", target="imported"):
     lines = weir("state", "export", source).stdout
     weir("state", "import", "-", target, stdin=lines)
     assert sorted(weir("state", "export", target).stdout.splitlines()[1:]) == sorted(lines.splitlines()[1:])
-    return parse(lines)[1:]
+    return parse(lines)[1:-1]
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -174,23 +174,30 @@ def test_a_sample_goes_on_from_an_import_as_it_does_from_a_savepoint(name):
     assert_same_rows(imported, saved)
 
 
-def test_sessions_go_on_from_an_import_even_if_the_hosts_own_lines_were_left_out():
+def test_sessions_go_on_from_an_import_unless_it_lacks_what_closes_them():
     run = windowed("windows", 'session = "1s"')
     write("in.jsonl", jsonl([{"key": "a", "n": 1, "ts": 0}]))
     weir(*run, "-o", "out", "--no-drain")
     transfer()
     append("in.jsonl", jsonl([{"key": "a", "n": 2, "ts": 500}]))
     assert [row["items"] for row in parse(weir(*run, "--from-savepoint", "imported").stdout)] == ["1,2"]
-    lines = [line for line in weir("state", "export", "out").stdout.splitlines(True) if '"state":"#' not in line]
-    weir("state", "import", "-", "orphaned", stdin="".join(lines))
-    assert [row["items"] for row in parse(weir(*run, "--from-savepoint", "orphaned").stdout)] == ["2"]
+    for left_out in ['"state":"#', '"timer"']:
+        lines = [line for line in weir("state", "export", "out").stdout.splitlines(True) if left_out not in line]
+        assert "of key `a` would never close" in refused("state", "import", "-", "orphaned", stdin="".join(lines))
+
+
+def test_an_export_that_was_cut_short_is_refused():
+    pay(payments(10, account="a") + payments(20, account="b"))
+    lines = weir("state", "export", "out").stdout.splitlines(True)
+    for kept in range(1, len(lines)):
+        assert "cut short" in refused("state", "import", "-", "partial", stdin="".join(lines[:kept]))
 
 
 def test_an_edited_export_deletes_and_mends_keys():
     pay(payments(10, account="keep") + payments(20, account="mend") + payments(30, account="drop"))
-    header, *lines = parse(weir("state", "export", "out").stdout)
+    header, *lines, end = parse(weir("state", "export", "out").stdout)
     edited = [{**line, "value": 200} if line["key"] == "mend" else line for line in lines if line["key"] != "drop"]
-    weir("state", "import", write("edited.jsonl", jsonl([header, *edited])), "mended")
+    weir("state", "import", write("edited.jsonl", jsonl([header, *edited, end])), "mended")
     pay("".join(payments(1, account=key) for key in ("keep", "mend", "drop")), "--from-savepoint", "mended", "--fresh")
     assert sorted(balances()) == [1, 11, 201]
 
@@ -214,6 +221,7 @@ def test_lines_of_ones_own_seed_a_job():
         ('{"state":"joined","value":"v"}', "has a `key`"),
         ('{"state":"joined","key":"a","window":1,"value":"v"}', "has a `window`"),
         ('{"state":"value","key":"a","value":"v"}', "needs a `stamp`"),
+        ('{"state":"joined","key":"a","value_base64":"/w=="}', "`value_base64` is no value"),
         ('{"timer":"event","key":"a"}', "`time`"),
         ('{"state":"joined","key":"a","valu":"v"}', "unknown field `valu`"),
         ('{"state":', "EOF"),

@@ -74,6 +74,7 @@ impl Source {
                 let own = catalog.checkpoint(self.checkpoint)?;
                 (catalog.before(&own)?, own)
             }
+            (Some(_), Some(_)) if self.checkpoint.is_none() => bail!("name the earlier checkpoint first, as JOB@N"),
             (Some(server), _) if later.is_none_or(|later| later.location == self.location) => {
                 let (from, to) = later.map_or((None, self.checkpoint), |later| (self.checkpoint, later.checkpoint));
                 let request = server.request(Method::GET, &["jobs", &self.location, "diff"]);

@@ -2,9 +2,9 @@
 
 use bytesize::ByteSize;
 use serde_json::json;
-use weir_job::{OperatorSample, Sample, StateAccount, Windows};
+use weir_job::{StateAccount, Windows};
 use weir_records::Timestamp;
-use weir_state::{StateKind, StateSpec, TimeDomain, Usage};
+use weir_state::{StateKind, StateSpec, TimeDomain, Ttl, Usage};
 
 use super::patient::{Patient, Rise};
 use super::{Finding, Kind, span};
@@ -70,11 +70,7 @@ impl<'a> Timers<'a> {
 
     /// How far the timers' clock has moved during a rise, and how far beyond that the latest of them is.
     fn reach(&self, rise: &Rise<'_>) -> Option<(i64, i64)> {
-        let clock = |&(sample, own): &(&Sample, &OperatorSample)| match self.domain {
-            TimeDomain::Event => own.watermark.or(own.newest_event),
-            TimeDomain::Processing => Some(sample.time),
-        };
-        let (start, now) = (rise.samples.iter().find_map(clock)?, clock(rise.samples.last()?)?);
+        let (start, now) = rise.span_on(self.domain)?;
         Some((now.0.saturating_sub(start.0), self.latest.0.saturating_sub(now.0)))
     }
 
@@ -94,8 +90,11 @@ fn may_be_cleared(state: &StateAccount, rise: &Rise<'_>, timers: &[Timers<'_>]) 
 
 fn keys(patient: &Patient<'_>, spec: &StateSpec, state: &StateAccount, timers: &[Timers<'_>]) -> Option<Finding> {
     let rise = patient.rise(&state.name, FEWEST_ITEMS, |usage| usage.keys as f64)?;
-    if spec.ttl.is_some() || may_be_cleared(state, &rise, timers) {
+    if may_be_cleared(state, &rise, timers) {
         return None;
+    }
+    if let Some(ttl) = spec.ttl {
+        return outgrows_limit(patient, state, &rise, ttl);
     }
     let summary = format!(
         "keys have risen from {} to {} {}, with no TTL and no sign of levelling off",
@@ -110,18 +109,43 @@ fn keys(patient: &Patient<'_>, spec: &StateSpec, state: &StateAccount, timers: &
     Some(patient.finding((Kind::UnboundedKeys, Some(state)), Some(rise.start()), summary, rise.evidence("keys"), fix))
 }
 
+/// A TTL ends the growth only if it comes round before the limit is reached.
+fn outgrows_limit(patient: &Patient<'_>, state: &StateAccount, rise: &Rise<'_>, ttl: Ttl) -> Option<Finding> {
+    let (start, now) = rise.span_on(ttl.clock)?;
+    let moved = now.0.saturating_sub(start.0).max(1) as f64;
+    let seconds_until_expiry = (ttl.millis as f64 / moved - 1.0) * rise.millis() as f64 / 1e3;
+    let (from, to, period, lasting) = (rise.from, rise.to, rise.period(), span(ttl.millis));
+    let summary =
+        format!("keys have risen from {from} to {to} {period}, and will not fit until their TTL of {lasting}");
+    let fix = "shorten the TTL, or give the state more room, as `--backend rocksdb` does".to_owned();
+    let finding =
+        patient.finding((Kind::UnboundedKeys, Some(state)), Some(rise.start()), summary, rise.evidence("keys"), fix);
+    finding
+        .forecast
+        .as_ref()
+        .is_some_and(|forecast| (forecast.seconds_left as f64) < seconds_until_expiry)
+        .then_some(finding)
+}
+
 fn values(patient: &Patient<'_>, spec: &StateSpec, state: &StateAccount, timers: &[Timers<'_>]) -> Option<Finding> {
     // A TTL bounds a list or a map, unless reads renew it. Each write of a value renews all of it.
     let is_collection = spec.kind.shape() != StateKind::Value;
     if is_collection && spec.ttl.is_some_and(|ttl| !ttl.refresh_on_read) {
         return None;
     }
-    let (rise, unit) = growth_per_key(patient, state, is_collection)?;
+    let per_key = growth_per_key(patient, state, is_collection);
+    let is_per_key = per_key.is_some();
+    let (rise, unit) = per_key.or_else(|| growth_in_few_keys(patient, state).filter(|_| is_collection))?;
     if spec.kind.is_keyed() && may_be_cleared(state, &rise, timers) {
         return None;
     }
     let owner = if spec.kind.is_keyed() { "key" } else { "task" };
-    let summary = format!("{unit} for each {owner} have risen from {} to {} {}", rise.from, rise.to, rise.period());
+    let (whose, figure) = if is_per_key {
+        (format!("for each {owner}"), format!("{unit}_per_{owner}"))
+    } else {
+        ("of the same keys".to_owned(), unit.to_owned())
+    };
+    let summary = format!("{unit} {whose} have risen from {} to {} {}", rise.from, rise.to, rise.period());
     let fix = match spec.ttl {
         _ if !spec.kind.is_keyed() => "empty the list once its elements have been handled".to_owned(),
         _ if !is_collection => {
@@ -135,7 +159,7 @@ fn values(patient: &Patient<'_>, spec: &StateSpec, state: &StateAccount, timers:
             state.name, patient.id
         ),
     };
-    let mut evidence = rise.evidence(&format!("{unit}_per_{owner}"));
+    let mut evidence = rise.evidence(&figure);
     evidence["largest"] = json!(state.largest.first());
     Some(patient.finding((Kind::GrowingValues, Some(state)), Some(rise.start()), summary, evidence, fix))
 }
@@ -150,6 +174,13 @@ fn growth_per_key<'a>(
     let entries = patient.rise(&state.name, 3, |usage| per_key(usage.entries, usage)).filter(|_| is_collection);
     let bytes = || patient.rise(&state.name, 64, |usage| per_key(usage.live_bytes, usage));
     entries.map(|rise| (rise, "entries")).or_else(|| Some((bytes()?, "bytes")))
+}
+
+/// Among many quiet keys, a few that grow hardly move the mean.
+fn growth_in_few_keys<'a>(patient: &'a Patient<'_>, state: &StateAccount) -> Option<(Rise<'a>, &'static str)> {
+    let rise = patient.rise(&state.name, 10 * FEWEST_ITEMS, |usage| usage.entries as f64)?;
+    let keys_at_start = rise.samples[0].1.states.get(&state.name)?.keys;
+    (state.usage.keys <= keys_at_start + keys_at_start / 20).then_some((rise, "entries"))
 }
 
 fn pileup(patient: &Patient<'_>, timers: &Timers<'_>) -> Option<Finding> {

@@ -91,18 +91,24 @@ impl Diagnosis {
                 format!("too little history: it takes {FEWEST_CHECKPOINTS} checkpoints, and there are {checkpoints}");
             return Ok(Self { findings: Vec::new(), checkpoints, too_little_history: true, summary });
         };
-        let (limit, mut findings) = (Limit::of(catalog, last), Vec::new());
+        let (limit, mut findings, mut with_records) = (Limit::of(catalog, last), Vec::new(), 0);
         for patient in Patient::all(last, limit.as_ref()) {
+            with_records = patient.samples.len().max(with_records);
             let stall = stall::examine(&patient);
             findings.extend(growth::examine(&patient, stall.is_some()));
             findings.extend(stall.into_iter().chain(skew::examine(&patient)).chain(storage::amplification(&patient)));
         }
         findings.extend(storage::retention(&catalog.list().await?, last.job.ledger.keep));
+        // Growth is judged by records, so the checkpoints of an idle job tell nothing of it.
+        let too_little_history = findings.is_empty() && with_records < FEWEST_CHECKPOINTS;
         let summary = match findings.len() {
+            0 if too_little_history => format!(
+                "too little history: it takes {FEWEST_CHECKPOINTS} checkpoints with new records, and there are {with_records}"
+            ),
             0 => format!("nothing is wrong, as of checkpoint {}", last.id),
             count => format!("{count} finding{}, as of checkpoint {}", if count == 1 { "" } else { "s" }, last.id),
         };
-        Ok(Self { findings, checkpoints, too_little_history: false, summary })
+        Ok(Self { findings, checkpoints, too_little_history, summary })
     }
 }
 

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use weir_checkpoint::{Manifest, StoredTask};
 use weir_job::{JobState, Ledger, OperatorAccount, OperatorSample, Sample, StateAccount, Windows};
-use weir_state::{StateSpec, Usage};
+use weir_records::Timestamp;
+use weir_state::{StateSpec, TimeDomain, Usage};
 
 use super::forecast::Limit;
 use super::trend::{self, Point};
@@ -122,7 +123,16 @@ impl Rise<'_> {
         self.samples[self.samples.len() - 1].1.records.saturating_sub(self.samples[0].1.records)
     }
 
-    fn millis(&self) -> i64 {
+    /// Where a clock stood at its start, and where it stands now.
+    pub fn span_on(&self, domain: TimeDomain) -> Option<(Timestamp, Timestamp)> {
+        let clock = |&(sample, own): &(&Sample, &OperatorSample)| match domain {
+            TimeDomain::Event => own.watermark.or(own.newest_event),
+            TimeDomain::Processing => Some(sample.time),
+        };
+        Some((self.samples.iter().find_map(clock)?, clock(self.samples.last()?)?))
+    }
+
+    pub fn millis(&self) -> i64 {
         self.samples[self.samples.len() - 1].0.time.0.saturating_sub(self.start().time.0)
     }
 }

@@ -10,7 +10,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use weir_records::Timestamp;
 use weir_state::{Item, Scope, StateId, StateKind, StateSpec, Store, TimeDomain, key_json, value_json};
 
-use super::{Header, Line, values};
+use super::{END, Header, Line, values};
 use crate::checkpoint::{Column, Fetched};
 use crate::{Checkpoint, Result, Scratch};
 
@@ -43,6 +43,7 @@ impl Export {
             }
         }
         lines.check()?;
+        writeln!(lines.out, "{END}")?;
         Ok(lines.out.flush()?)
     }
 }

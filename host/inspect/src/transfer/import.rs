@@ -9,8 +9,8 @@ use weir_job::{Job, JobState, Workspace};
 use weir_records::Timestamp;
 use weir_state::{Backend, Clocks, Saved, SavedFormat, SavedTask, Task};
 
-use super::Header;
 use super::stores::{Operator, Refusal, add};
+use super::{END, Header};
 use crate::checkpoint::blocking;
 use crate::{Error, Result, Scratch};
 
@@ -81,7 +81,7 @@ fn load(
             }
         }
     };
-    let mut current = next(&mut text)?;
+    let (mut current, mut is_whole) = (next(&mut text)?, seed.is_some());
     let bad_header = |problem: String| Error::BadLine { line: 1, problem };
     let manifest = match (serde_json::from_slice::<Header>(&text), seed) {
         (Err(_), Some(seed)) => seed,
@@ -99,14 +99,33 @@ fn load(
         }
     };
 
-    let (mut operators, mut count) = (Operator::all(&manifest, backend)?, 0);
-    while let Some(line) = current {
-        add(&mut operators, &text).map_err(|refusal| match refusal {
+    let (mut operators, mut count, mut last_line) = (Operator::all(&manifest, backend)?, 0, 1);
+    let at = |line| {
+        move |refusal| match refusal {
             Refusal::Line(problem) => Error::BadLine { line, problem },
-            Refusal::Store(error) => error.into(),
-        })?;
-        (count, current) = (count + 1, next(&mut text)?);
+            Refusal::Store(error) => Error::from(error),
+        }
+    };
+    while let Some(line) = current {
+        // It may stand anywhere, so that lines can be appended or sorted, and a tool may have spaced it out.
+        if text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).eq(END.bytes()) {
+            is_whole = true;
+        } else {
+            add(&mut operators, &text).map_err(at(line))?;
+            count += 1;
+        }
+        (last_line, current) = (line, next(&mut text)?);
     }
+    if !is_whole {
+        let problem = format!("the export has been cut short: it lacks its last line, {END}");
+        return Err(Error::BadLine { line: last_line, problem });
+    }
+    for operator in operators.values_mut() {
+        if let Some(problem) = operator.find_stranded_window()? {
+            return Err(Error::BadLine { line: last_line, problem });
+        }
+    }
+
     let mut snapshots = Snapshots::new();
     for (number, (id, operator)) in operators.into_iter().enumerate() {
         for (mut store, stored) in operator.stores.into_iter().zip(&manifest.operators[&id]) {

@@ -17,6 +17,9 @@ pub use self::import::import;
 
 const FORMAT: u32 = 1;
 
+/// The last line of an export, without which one that was cut short would pass for whole.
+const END: &str = r#"{"weir_export_end":true}"#;
+
 /// The first line of an export: all of the checkpoint but its state.
 #[derive(Serialize, Deserialize)]
 struct Header {

@@ -7,9 +7,11 @@ use weir_checkpoint::{Manifest, StoredTask};
 use weir_job::{JobState, Windows, listed};
 use weir_records::{Decoder, Timestamp};
 use weir_state::{Backend, Clocks, Item, KeyGroup, Scope, StateId, StateKind, StateSpec, Store, TimeDomain, Timer};
+use weir_state::{key_json, value_json};
 
 use super::{Line, values};
 use crate::Result;
+use crate::checkpoint::Column;
 
 const LARGEST_VALUE: usize = 64 << 20;
 /// What the host keeps of an open session: its number and its start.
@@ -77,6 +79,33 @@ impl Operator {
         manifest.operators.iter().map(operator).collect()
     }
 
+    /// Says what is wrong with the first window that holds state, but that would never fire or be freed.
+    pub fn find_stranded_window(&mut self) -> Result<Option<String>> {
+        let Some(windows) = self.windows else { return Ok(None) };
+        let (count, needs) = match windows {
+            Windows::Count(size) => (Some(size), "a `#count` that falls within it"),
+            Windows::Sessions => (None, "a timer and a `#sessions` entry"),
+            Windows::Periodic => (None, "a timer"),
+        };
+        let mut problem = None;
+        for store in &mut self.stores {
+            let (specs, own) = (store.specs().to_vec(), StateId(store.specs().len().saturating_sub(1) as u32));
+            for (state, _) in (0..).map(StateId).zip(&specs).filter(|(_, spec)| spec.kind.is_keyed()) {
+                Column::State(state).for_each_key(store, |store, stored| {
+                    let Some(window) = stored.window.filter(|_| problem.is_none()) else { return Ok(()) };
+                    let is_known = !matches!(windows, Windows::Sessions)
+                        || store.content(own, Scope::Key(&stored.key), 1)?.is_some();
+                    if !is_known || !store.open_windows(&stored.key, count)?.contains(&window) {
+                        let key = String::from_utf8_lossy(&stored.key);
+                        problem = Some(format!("window {window} of key `{key}` would never close; it needs {needs}"));
+                    }
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(problem)
+    }
+
     fn owner(&self, key: &[u8]) -> usize {
         KeyGroup::of(key).owner(self.stores.len())
     }
@@ -110,6 +139,11 @@ impl Operator {
         require(
             value.len() <= LARGEST_VALUE && entry.len() <= Decoder::MAX_KEY_BYTES,
             "the value or the entry is too long",
+        )?;
+        require(value_json(&spec.value, &value).is_some(), "`value_base64` is no value of the state's type")?;
+        require(
+            spec.key.is_none_or(|of| key_json(of, &entry).is_some()),
+            "`entry_base64` is no key of the map's type",
         )?;
         require(name != "#sessions" || value.len() == SESSION_BYTES, "this is not the value of a session")?;
         let stamp = stamp(spec, line, self.stores[tasks.start].clocks())?;
