@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import workloads
-from harness import BACKENDS, refused, wait_until, weir
-from kafka_harness import Topic, balance, running
+from harness import BACKENDS, refused, wait_until, weir, write
+from kafka_harness import BALANCE, Topic, balance, job_file, running
 
 SHORT_TRANSACTIONS = "transaction.timeout.ms=3000"
 
@@ -197,3 +197,69 @@ def test_at_least_once_loses_nothing_through_kills(kafka):
             time.sleep(dice.uniform(0, 0.05))
     weir(*pipeline.command(until="until=end"))
     assert set(workloads.multiset(pipeline.out.rows())) == set(workloads.multiset(workloads.balance(pipeline.sent)))
+
+
+def named_alike(txns, out, key="account"):
+    """A job whose operator and output are both called `balances`."""
+    return write(
+        "job.toml",
+        f"""
+        checkpoints.dir = "state"
+        inputs.txns.path = "{txns.url}?until=end"
+        outputs.balances.path = "{out.url}"
+        operators.balances = {{ component = "{BALANCE}", key = "{key}" }}""",
+    )
+
+
+def test_dropping_an_output_keeps_the_operator_of_the_same_name(kafka):
+    txns, first, second = Topic(kafka), Topic(kafka), Topic(kafka)
+    txns.pay(1, 2)
+    weir("run", named_alike(txns, first))
+    txns.pay(4)
+    assert "--drop-state balances" in refused("run", named_alike(txns, second))
+    assert "of output `balances`" in weir("run", named_alike(txns, second), "--drop-state", "balances").stderr
+    second.expect([7])
+
+
+def test_dropping_an_operator_keeps_the_pending_rows_of_the_output_of_the_same_name(kafka):
+    txns, out = Topic(kafka), Topic(kafka, **{"max.message.bytes": 10})
+    txns.pay(1, 2)
+    assert "a message is too large" in refused("run", named_alike(txns, out))
+    out.ask("configure", config={"max.message.bytes": 1 << 20})
+    wait_until(lambda: out.ask("setting", name="max.message.bytes") != "10")
+    weir("run", named_alike(txns, out, key="amount"), "--drop-state", "balances")
+    out.expect([1, 3])
+
+
+def test_refused_messages_are_left_out_only_if_asked_and_no_others_are(kafka):
+    txns, out = Topic(kafka), Topic(kafka, **{"max.message.bytes": 2000})
+    txns.pay(1, 2)
+    txns.pay(100, 200, account="long" * 1000)
+    txns.pay(4)
+    run = balance(f"{txns.url}?until=end", "--parallelism", 1, "--output")
+    assert 'refused = "skip"' in refused(*run, out.url)
+    assert "refused messages are being left out" in weir(*run, f"{out.url}?refused=skip").stderr
+    out.expect([1, 3, 7])
+
+
+def test_a_compacted_topic_and_no_key_are_refused_before_anything_is_read(kafka):
+    txns, out = Topic(kafka), Topic(kafka, **{"cleanup.policy": "compact"})
+    txns.pay(1, 2)
+    run = ["--input", f"{txns.url}?until=end", "--output", out.url, "--checkpoint-dir", "state"]
+    assert "the output needs a `key`" in refused("run", job_file("outputs.balances.kafka.key = []"), *run)
+    weir("run", job_file(""), *run)
+    out.expect([1, 3])
+
+
+def test_a_process_that_has_lost_its_checkpoints_makes_no_new_producer(kafka):
+    pipeline = Pipeline(kafka, f"{SHORT_TRANSACTIONS}&queue.buffering.max.messages=10")
+    pipeline.feed(10_000)
+    with running(*pipeline.command("--checkpoint-interval", "1h", until="until=end")) as job:
+        job.until(pipeline.written)
+        with job.paused():
+            # A later entry is what a successor's claim leaves, and the timeout fences the producer.
+            write("state/manifests/00000099.json", "{}")
+            time.sleep(4)
+        assert job.process.wait(60) != 0
+        assert "in use by another running job" in job.log()
+    assert len(pipeline.out.messages()) < len(pipeline.sent)

@@ -18,7 +18,8 @@ import weir.flink.WeirOperator;
 /**
  * A DataStream job around a weir job. Arguments: JOB OUTPUT...
  *
- * <p>Each folder in {@code in} is watched and feeds the input of its name. Rows go to {@code out/OUTPUT}.
+ * <p>Each folder in {@code in} is watched and feeds the input of its name. Rows go to {@code out/OUTPUT}. If there
+ * is a file {@code may-idle}, a silent stream goes idle.
  */
 public class StreamJob {
     private static final Pattern TIME = Pattern.compile("\"(?:ts|time)\":(\\d+)");
@@ -34,6 +35,9 @@ public class StreamJob {
                 Matcher time = TIME.matcher(line);
                 return time.find() ? Long.parseLong(time.group(1)) : 0;
             });
+            if (new File("may-idle").exists()) {
+                watermarks = watermarks.withIdleness(Duration.ofMillis(200));
+            }
             var lines = environment.fromSource(files.build(), WatermarkStrategy.noWatermarks(), folder.getName());
             operator.input(folder.getName(), lines.setParallelism(1).assignTimestampsAndWatermarks(watermarks).setParallelism(1));
         }

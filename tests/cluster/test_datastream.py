@@ -1,5 +1,6 @@
 """`WeirOperator` within a Java program's DataStream job."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,7 @@ def test_a_keyed_and_a_broadcast_stream_give_what_weir_run_gives(cluster, classe
 
 def test_the_streams_watermarks_fire_windows_and_late_and_bad_records_go_aside(cluster, classes):
     def quakes(*times):
-        return [{"properties": {"net": "a", "time": time}} for time in times]
+        return [{"properties": {"net": "a", "time": at}} for at in times]
 
     job = start(cluster, classes, "quake-counts", ["quakes"], ["counts", "late"])
     feed("quakes", jsonl(quakes(1, 2, DAY + 5)) + "{broken\n")
@@ -57,3 +58,16 @@ def test_the_streams_watermarks_fire_windows_and_late_and_bad_records_go_aside(c
     feed("quakes", jsonl(quakes(3)))
     assert job.until(lambda: rows("late"), "the record was refused") == quakes(3)
     assert [letter["record"] for letter in rows("dead")] == ["{broken"]
+
+
+def test_event_time_goes_on_after_a_stream_was_silent_beside_a_file_that_has_ended(cluster, classes):
+    def order(name, day):
+        return jsonl([{"id": name, "total": 1, "placed": day * DAY, "time": day * DAY}])
+
+    write("may-idle", "")
+    job = start(cluster, classes, "order-payments", ["orders"], ["paid", "unpaid", "unexpected"])
+    feed("orders", order("first", 20_000))
+    job.until(lambda: rows("unexpected"), "the payments were read")
+    time.sleep(2)
+    feed("orders", order("second", 20_001))
+    assert [row["order"] for row in job.until(lambda: rows("unpaid"), "the timer fired")] == ["first"]

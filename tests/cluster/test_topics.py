@@ -7,11 +7,12 @@ import pytest
 
 import workloads
 from flink_cluster import Refused
-from harness import SAMPLES, assert_same_rows, committed, wait_until, weir, write
+from harness import SAMPLES, append, assert_same_rows, committed, jsonl, wait_until, weir, write
 from jobs import OFTEN, await_checkpoint, await_read, run
 from kafka_harness import Topic, secure_job_file
 
 SAVEPOINTS = Path("savepoints")
+SELDOM = ["--checkpoint-interval", "1h"]
 
 
 def test_offsets_carry_over_from_weir_run_and_output_is_exact_through_a_kill_and_a_rescale(cluster, kafka):
@@ -83,3 +84,29 @@ def test_both_ends_log_in_over_tls_and_the_password_is_in_no_log(cluster, kafka)
 def test_a_missing_topic_is_refused_before_the_job_is_submitted(cluster, kafka):
     with pytest.raises(Refused, match="topic `missing`"):
         run(cluster, SAMPLES / "balance", "--input", kafka[0].url("missing"))
+
+
+def test_a_row_of_over_a_mebibyte_reaches_a_topic_that_takes_it(cluster, kafka):
+    out = Topic(kafka, **{"max.message.bytes": 8 << 20})
+    late = {"properties": {"net": "a", "time": 1}, "padding": "x" * (2 << 20)}
+    quakes = write("quakes.jsonl", jsonl([{"properties": {"net": "a", "time": 10**9}}, late]))
+    outputs = ["--output", "counts=out", "--output", f"late={out.url}"]
+    run(cluster, SAMPLES / "quake-counts", "--input", quakes, *outputs).finish()
+    wait_until(out.rows)
+    assert out.rows() == [late]
+
+
+def test_a_broadcast_topic_starts_where_it_ended_at_submission_even_after_a_failover(cluster, kafka):
+    rules = Topic(kafka)
+    rules.send([{"value": json.dumps({"rule": "old", "merchant": "m", "limit": 0})}])
+    inputs = ["--input", f"rules={rules.url}?start=latest", "--input", f"txns={write('txns.jsonl', '')}", "--follow"]
+    # With no checkpoint, the tasks have no saved offsets when they start again.
+    job = run(cluster, SAMPLES / "fraud-rules", *inputs, "--output", "out", *SELDOM, parallelism=3)
+    rules.send([{"value": json.dumps({"rule": "new", "merchant": "m", "limit": 0})}])
+    job.until(lambda: job.metric("weir.recordsIn") == 3, "each task had the new rule")
+    cluster.replace_task_manager(1)
+    job.until(job.failures, "it failed over")
+    append("txns.jsonl", jsonl([{"id": 1, "account": "a", "merchant": "m", "amount": 1, "ts": 0}]))
+    job.until(lambda: job.metric("weir.recordsIn") == 4, "each task had it again")
+    job.stop(SAVEPOINTS)
+    assert committed() == [{"rule": "new", "account": "a", "id": 1}]

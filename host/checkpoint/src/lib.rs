@@ -6,6 +6,7 @@
 //!
 //! What a job keeps besides state is the type parameter `J`, of which this crate knows nothing.
 
+mod claim;
 mod error;
 mod history;
 mod manifest;
@@ -13,6 +14,7 @@ mod savepoint;
 mod storage;
 mod writer;
 
+pub use claim::Claim;
 pub use error::{Error, Result};
 pub use history::History;
 pub use manifest::{FORMAT_VERSION, Manifest, Size, StoredFile, StoredTask};

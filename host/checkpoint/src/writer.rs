@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 use serde::Serialize;
@@ -10,7 +12,7 @@ use weir_state::Snapshot;
 use crate::history::{MANIFESTS, entry_id, entry_ids, entry_path};
 use crate::manifest::Entry;
 use crate::storage::{TRANSFERS_AT_ONCE, blocking};
-use crate::{History, Manifest, Result, Storage, StoredFile, StoredTask};
+use crate::{Claim, History, Manifest, Result, Storage, StoredFile, StoredTask};
 
 pub(crate) const FILES: &str = "files";
 
@@ -29,7 +31,7 @@ pub struct CheckpointWriter {
     storage: Storage,
     run: String,
     claim: u64,
-    last_id: u64,
+    last_id: Arc<AtomicU64>,
     keep: usize,
     /// Each kept checkpoint and its files, the newest first.
     kept: VecDeque<(u64, HashSet<String>)>,
@@ -48,7 +50,7 @@ impl CheckpointWriter {
             storage,
             run,
             claim,
-            last_id: claim,
+            last_id: Arc::new(AtomicU64::new(claim)),
             keep: keep.max(1),
             kept: VecDeque::new(),
             base: BTreeMap::new(),
@@ -71,7 +73,12 @@ impl CheckpointWriter {
 
     /// The number of the next checkpoint.
     pub fn next_id(&self) -> u64 {
-        self.last_id + 1
+        self.last_id.load(SeqCst) + 1
+    }
+
+    /// A way to ask whether the storage is still this writer's.
+    pub fn held_claim(&self) -> Claim {
+        Claim { storage: self.storage.clone(), last_id: Arc::clone(&self.last_id) }
     }
 
     /// Notes the checkpoint that has been restored. Newer ones are given up, and go at the next clean-up.
@@ -116,7 +123,7 @@ impl CheckpointWriter {
         let manifest = Manifest { id: self.next_id(), run: self.run.clone(), earlier, operators, attachments, job };
         let bytes = Entry::Checkpoint(&manifest).to_bytes();
         self.append(manifest.id, &bytes).await?;
-        self.last_id = manifest.id;
+        self.last_id.store(manifest.id, SeqCst);
         self.kept.push_front(files_of(&manifest));
         self.kept.truncate(self.keep);
         self.base = manifest.operators.clone();
@@ -126,16 +133,13 @@ impl CheckpointWriter {
     /// Deletes the manifests that are not kept, and then every file that no kept one lists, a crash's leftovers
     /// included. It leaves alone whatever has a later number, as that is another process's.
     pub async fn clean_up(&self) -> Result<()> {
-        let is_kept = |id: u64| id >= self.last_id || self.kept.iter().any(|kept| kept.0 == id);
+        let last_id = self.last_id.load(SeqCst);
+        let is_kept = |id: u64| id >= last_id || self.kept.iter().any(|kept| kept.0 == id);
         self.storage
             .delete(entry_ids(&self.storage).await?.into_iter().filter(|&id| !is_kept(id)).map(entry_path).collect())
             .await?;
-        let ours = self
-            .storage
-            .list(FILES)
-            .await?
-            .into_iter()
-            .filter(|name| file_id(name).is_some_and(|id| id <= self.last_id));
+        let ours =
+            self.storage.list(FILES).await?.into_iter().filter(|name| file_id(name).is_some_and(|id| id <= last_id));
         let unused = ours
             .map(|name| format!("{FILES}/{name}"))
             .filter(|path| !self.kept.iter().any(|kept| kept.1.contains(path)));

@@ -107,7 +107,7 @@ pub fn notice(notice: Notice<'_>, quiet: bool, verbose: bool) {
             say(format_args!("checkpoint {id}: wrote {delta} of {full} in {took:.0} ms, pausing for {pause:.2} ms"));
         }
         Notice::SkippedDamage(damage) => say(format_args!("warning: {damage}")),
-        Notice::Dropped(name) => say(format_args!("note: the saved state of `{name}` has been discarded")),
+        Notice::Dropped(part) => say(format_args!("note: the saved state of {part} has been discarded")),
         Notice::UnusedCheckpoints(folder) => {
             let folder = folder.display();
             say(format_args!("note: this run starts from nothing; for the saved state, add --checkpoint-dir {folder}"));

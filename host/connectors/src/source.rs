@@ -33,6 +33,15 @@ pub enum Position {
 }
 
 impl Position {
+    /// The split's name and the offset, which are equal for any two readers that have come as far.
+    pub fn reached(&self) -> (String, u64) {
+        match self {
+            Self::File(at) => (at.name.clone(), at.offset),
+            Self::Log { log, offset } => (log.clone(), *offset),
+            Self::Partition(at) => (format!("{}/{}", at.topic, at.partition), at.offset),
+        }
+    }
+
     /// The position, if it is in a file.
     pub fn as_file(&self) -> Option<&FilePosition> {
         if let Self::File(position) = self { Some(position) } else { None }

@@ -38,10 +38,12 @@ pub struct Bundle {
     directory: PathBuf,
     document: Document,
     components: BTreeMap<PathBuf, Vec<u8>>,
+    /// Where the client has found that the broadcast topics start.
+    starts: Vec<u8>,
 }
 
 impl Bundle {
-    /// Reads the files that the arguments lead to.
+    /// Reads the files that the arguments lead to, and finds where broadcast topics start.
     pub fn gather(arguments: Vec<String>) -> Result<Self> {
         let file = JobFile::open(&std::path::absolute(parse(&arguments)?.job)?)?;
         let read = |path: PathBuf| {
@@ -50,13 +52,17 @@ impl Bundle {
             Ok((path, bytes))
         };
         let components = file.components().map(read).collect::<Result<_>>()?;
-        Ok(Self { arguments, directory: std::env::current_dir()?, document: file.document().clone(), components })
+        let (directory, document) = (std::env::current_dir()?, file.document().clone());
+        let mut bundle = Self { arguments, directory, document, components, starts: Vec::new() };
+        bundle.starts = bundle.load(1)?.find_starts()?;
+        Ok(bundle)
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let Self { arguments, directory, document, components } = self;
+        let Self { arguments, directory, document, components, starts } = self;
         let (paths, mut bytes): (Vec<_>, _) = (components.keys().collect(), Vec::new());
         packed::put(&mut bytes, &serde_json::to_vec(&(arguments, directory, &document.path, &document.text, paths))?);
+        packed::put(&mut bytes, starts);
         components.values().for_each(|component| packed::put(&mut bytes, component));
         Ok(bytes)
     }
@@ -64,8 +70,9 @@ impl Bundle {
     pub fn from_bytes(mut bytes: &[u8]) -> Result<Self> {
         let head = packed::take(&mut bytes).context("the job's bundle is empty")?;
         let (arguments, directory, path, text, paths): (_, _, _, _, Vec<_>) = serde_json::from_slice(head)?;
+        let starts = packed::take(&mut bytes).context("the job's bundle is cut short")?.to_vec();
         let components = paths.into_iter().zip(packed::items(bytes).map(<[u8]>::to_vec)).collect();
-        Ok(Self { arguments, directory, document: Document { path, text }, components })
+        Ok(Self { arguments, directory, document: Document { path, text }, components, starts })
     }
 
     pub fn file(&self) -> Result<JobFile> {
@@ -73,6 +80,10 @@ impl Bundle {
     }
 
     pub fn plan(&self, parallelism: usize) -> Result<Plan> {
+        Ok(self.load(parallelism)?.with_starts(&self.starts)?)
+    }
+
+    fn load(&self, parallelism: usize) -> Result<Plan> {
         let engine = ENGINE.as_ref().map_err(|error| anyhow!("{error}"))?;
         let flags = parse(&self.arguments)?.into_overrides(NonZero::new(parallelism).context("a job has tasks")?);
         let wasm = engine.wasm.lock().unwrap_or_else(PoisonError::into_inner);

@@ -98,7 +98,7 @@ pub enum Notice<'a> {
     /// A checkpoint is damaged. An earlier one will be used if that repeats no output.
     SkippedDamage(&'a weir_checkpoint::Error),
     /// A saved part that the job no longer fits has been discarded, as asked.
-    Dropped(&'a str),
+    Dropped(&'a crate::Part),
     /// The run keeps no state, though an earlier one has left some beside the job file.
     UnusedCheckpoints(&'a std::path::Path),
     /// An operator's component is not the one that wrote the checkpoint.

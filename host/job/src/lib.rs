@@ -29,6 +29,6 @@ pub use error::{BadRecord, Error, Result};
 pub use file::{BackendName, Document, JobFile, Overrides, parse_duration, parse_size};
 pub use hosting::{Connection, Hosting};
 pub use plan::{Components, Job, Node, NodeKind, listed};
-pub use recovery::{DEAD_LETTERS, JobState, Totals, Windows, Workspace, take_savepoint};
+pub use recovery::{DEAD_LETTERS, JobState, Part, Totals, Windows, Workspace, take_savepoint};
 pub use rehearsal::{Effects, Rehearsal, differences};
 pub use upgrade::StateSample;

@@ -90,7 +90,7 @@ impl Job {
         tell(Notice::Started(&start.state));
         let Some((from, is_savepoint)) = &start.from else { return };
         tell(Notice::Restored { checkpoint: from.id, is_savepoint: *is_savepoint, took: started.elapsed() });
-        start.dropped.iter().for_each(|name| tell(Notice::Dropped(name)));
+        start.dropped.iter().for_each(|part| tell(Notice::Dropped(part)));
         for stage in &self.stages {
             if from
                 .job

@@ -8,7 +8,7 @@ use weir_state::{StateId, Store, Task};
 
 use crate::engine::blocking;
 use crate::recovery::Workspace;
-use crate::{Control, Error, Job, JobState, Result};
+use crate::{Control, Error, Job, JobState, Part, Result};
 
 /// How many values of each state, in each task, the new code must be able to decode.
 const SAMPLED_VALUES: usize = 1000;
@@ -56,18 +56,19 @@ impl StateSample {
 }
 
 impl Job {
-    /// Checks that the job would resume from a checkpoint, and gives the names of the parts that it would discard.
-    pub fn check_checkpoint(&self, checkpoint: &Manifest<JobState>) -> Result<Vec<String>> {
+    /// Checks that the job would resume from a checkpoint, and gives the parts that it would discard.
+    pub fn check_checkpoint(&self, checkpoint: &Manifest<JobState>) -> Result<Vec<Part>> {
         Ok(JobState::resuming(self, checkpoint)?.1)
     }
 
     /// Has the job's operators decode stored values, but for the `dropped` parts. It gives how many they did.
-    pub async fn check_values(&self, sample: StateSample, dropped: &[String]) -> Result<usize> {
+    pub async fn check_values(&self, sample: StateSample, dropped: &[Part]) -> Result<usize> {
         let mut checked = 0;
         for ((id, state), values) in sample.0 {
             let name = format!("{id}.{state}");
-            let stage = self.stages.iter().find(|stage| stage.id == id && !dropped.contains(&id));
-            let Some(stage) = stage.filter(|_| !dropped.contains(&name)) else { continue };
+            let stage =
+                self.stages.iter().find(|stage| stage.id == id && !dropped.contains(&Part::Operator(id.clone())));
+            let Some(stage) = stage.filter(|_| !dropped.contains(&Part::State(name.clone()))) else { continue };
             checked += stage.blueprint.check_values(&state, &values).await.map_err(|cause| {
                 Error::Refused(format!(
                     "the new version cannot read what state `{name}` holds: {cause}\n  help: have it read the old \

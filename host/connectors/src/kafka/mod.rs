@@ -11,5 +11,5 @@ mod source;
 
 pub use cluster::{Cluster, Topic, Url};
 pub use link::Alert;
-pub use sink::{Delivery, MessageFields, Progress, TopicSink, TopicWriter};
+pub use sink::{ClaimCheck, Delivery, MessageFields, Progress, TopicSink, TopicWriter};
 pub use source::{GroupOffsets, PartitionPosition, Reading, Start, TopicSource};

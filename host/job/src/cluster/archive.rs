@@ -1,7 +1,7 @@
 //! A task's keyed state on its way into the engine's checkpoint, as frames for each key group.
 //!
-//! A group's first frame has the format's version and the task's times. Each later one has a column and a run of its
-//! cells. `docs/checkpoint-format.md` gives the bytes.
+//! A group's first frame has the format's version, the task's times and its cut. Each later one has a column and a run
+//! of its cells. `docs/checkpoint-format.md` gives the bytes.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs, io};
@@ -10,6 +10,7 @@ use weir_checkpoint::FORMAT_VERSION;
 use weir_records::Timestamp;
 use weir_state::{Clocks, Gathering, KeyGroup, Saved, SavedTask, Snapshot};
 
+use super::cut::Cut;
 use super::unknown_state;
 use crate::recovery::Workspace;
 use crate::{Error, Result};
@@ -19,7 +20,7 @@ const TIMES: u16 = u16::MAX;
 
 /// A task's keyed state at one moment, which any thread may write out while the task goes on.
 #[derive(Clone)]
-pub struct Frozen(Arc<Mutex<Progress>>);
+pub struct Frozen(Arc<Mutex<Progress>>, Cut);
 
 enum Progress {
     /// A snapshot has only its new files, so it needs the one before.
@@ -38,18 +39,20 @@ impl Frozen {
     /// `previous` is the store's last snapshot. It is completed here if nobody has wanted it.
     pub(super) fn new(
         take: impl FnOnce() -> Snapshot,
+        cut: Cut,
         previous: Option<&Self>,
         workspace: &Arc<Workspace>,
     ) -> Result<Self> {
         let previous = previous.map(Self::files).transpose()?;
-        Ok(Self(Arc::new(Mutex::new(Progress::Taken(Box::new(take()), previous, Arc::clone(workspace))))))
+        Ok(Self(Arc::new(Mutex::new(Progress::Taken(Box::new(take()), previous, Arc::clone(workspace)))), cut))
     }
 
     /// Calls `each` on the frames of all the task's key groups, in order of group.
     pub fn write(&self, mut each: impl FnMut(KeyGroup, &[u8]) -> io::Result<()>) -> Result<()> {
         let files = self.files()?;
         let task = &files.task;
-        let (times, mut last_group, mut frame) = (times_frame(&task.saved), None, Vec::new());
+        let times = [times_frame(&task.saved), self.1.to_bytes()].concat();
+        let (mut last_group, mut frame) = (None, Vec::new());
         // Empty groups get their first frame too, so that every task of any later parallelism has the times.
         let mut unstarted = task.saved.task.groups().start.0..task.saved.task.groups().end.0;
         let written = task.read_by_group(|group, column, run| {
@@ -106,15 +109,16 @@ fn times_frame(Saved { clocks, fired, .. }: &Saved) -> Vec<u8> {
         .concat()
 }
 
-/// Adds a frame that [`Frozen::write`] has given.
-pub(super) fn gather(gathering: &mut Gathering, frame: &[u8]) -> Result<()> {
+/// Adds a frame that [`Frozen::write`] has given. A group's first frame gives the cut that it was saved at.
+pub(super) fn gather(gathering: &mut Gathering, frame: &[u8]) -> Result<Option<Cut>> {
     let (&column, rest) = frame.split_first_chunk().ok_or_else(unknown_state)?;
     if u16::from_le_bytes(column) != TIMES {
-        return gathering.add(u16::from_le_bytes(column).into(), rest).map_err(Error::State);
+        return gathering.add(u16::from_le_bytes(column).into(), rest).map(|()| None).map_err(Error::State);
     }
     let times = rest.strip_prefix(&FORMAT_VERSION.to_le_bytes()).ok_or_else(unknown_state)?;
+    let (times, cut) = times.split_at_checked(5 * 8).ok_or_else(unknown_state)?;
     let times = <[[u8; 8]; 5]>::try_from(times.as_chunks().0).map_err(|_| unknown_state())?;
     let [watermark, now, newest_event, fired @ ..] = times.map(|time| Timestamp(i64::from_le_bytes(time)));
     gathering.add_times(Clocks { watermark, now, newest_event }, fired);
-    Ok(())
+    Cut::from_bytes(cut).map(Some).ok_or_else(unknown_state)
 }

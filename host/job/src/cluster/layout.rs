@@ -12,7 +12,7 @@ use weir_state::StateKind;
 use super::{Plan, shares};
 use crate::plan::{Input, Origin, Stage, Stream};
 use crate::recovery;
-use crate::{Error, JobState, Result};
+use crate::{Error, JobState, Part, Result};
 
 /// The graph of a job's parts. Inputs, operators and outputs are known by their positions in it.
 #[derive(Serialize)]
@@ -33,6 +33,8 @@ struct InputLayout<'a> {
     kind: InputKind,
     is_timed: bool,
     is_endless: bool,
+    /// Whether a supplied stream passes its idleness on. [`check_idleness`] says why it may not.
+    may_idle: bool,
     /// The parts of the input that can be read on different machines, each as JSON.
     shares: Vec<String>,
 }
@@ -103,7 +105,10 @@ impl Plan {
         let inputs = (0..job.inputs.len()).map(|input| self.input_layout(input, &state)).collect::<Result<Vec<_>>>()?;
         check_idleness(&job.inputs, &inputs)?;
         for writing in job.outputs.iter().flat_map(|output| &output.topic) {
-            shares::patiently(self, |alert| async { Ok(writing.topic.reach(alert).await?) })?;
+            if matches!(writing.delivery, Delivery::ExactlyOnce { skips_refused: true, .. }) {
+                return Err(Error::Invalid("on a cluster, an output cannot have `refused`".to_owned()));
+            }
+            shares::patiently(self, |alert| async { Ok(writing.topic.reach_for(&writing.fields, alert).await?) })?;
         }
         let output = |output: &'a crate::plan::Output| match output.from {
             Stream::Output { stage, .. } | Stream::Late(stage) => {
@@ -166,7 +171,14 @@ impl Plan {
             }
         };
         let is_endless = input.options.follow;
-        Ok(InputLayout { name: &input.name, kind, is_timed: input.time.is_some(), is_endless, shares })
+        let may_idle = !(0..self.job.inputs.len()).any(|other| self.sends_final_watermark(other));
+        Ok(InputLayout { name: &input.name, kind, is_timed: input.time.is_some(), is_endless, may_idle, shares })
+    }
+
+    fn sends_final_watermark(&self, position: usize) -> bool {
+        let input = &self.job.inputs[position];
+        let is_shared = matches!(input.origin, Origin::Files(_) | Origin::Topic(_)) && !self.is_read_by_tasks(position);
+        is_shared && input.time.is_some() && !input.options.follow
     }
 
     fn operator_layout<'a>(&self, stage: &'a Stage) -> OperatorLayout<'a> {
@@ -188,7 +200,7 @@ pub(super) struct Savepoint {
     pub storage: Storage,
     pub manifest: Manifest<JobState>,
     pub state: JobState,
-    pub dropped: Vec<String>,
+    pub dropped: Vec<Part>,
 }
 
 /// An input that has ended stands at the final watermark. If all the others went idle, an engine that takes the lowest

@@ -8,6 +8,7 @@
 //! Calls block, so they are made on the engine's own threads, and never from within the Tokio runtime.
 
 mod archive;
+mod cut;
 mod inbox;
 mod intake;
 mod layout;
@@ -25,6 +26,7 @@ pub use intake::{Intake, Pace};
 pub use layout::Layout;
 pub use restore::Restoring;
 use tokio::runtime::Handle;
+use weir_connectors::kafka::Start;
 use weir_operator::{Clock, LogLine};
 use weir_records::Timestamp;
 pub use worker::Worker;
@@ -39,6 +41,8 @@ pub struct Plan {
     job: Arc<Job>,
     runtime: Handle,
     clock: Clock,
+    /// Where the inputs start that each task reads for itself, if they have no saved positions.
+    starts: Arc<restore::Positions>,
 }
 
 /// Takes all that a part gives out. A failure stops the part.
@@ -69,7 +73,26 @@ impl Plan {
         for location in checkpoints.chain(&mut job.flags.from_savepoint) {
             *location = anchored(location.as_ref()).to_string_lossy().into_owned();
         }
-        Self { job: Arc::new(job), runtime, clock }
+        Self { job: Arc::new(job), runtime, clock, starts: Arc::default() }
+    }
+
+    /// Finds where the topics start that each task reads for itself, as JSON for [`Self::with_starts`]. Tasks that
+    /// looked for themselves would each find another "latest".
+    pub fn find_starts(&self) -> Result<Vec<u8>> {
+        let mut starts = restore::Positions::new();
+        for (position, input) in self.job.inputs.iter().enumerate() {
+            let is_moving = input.origin.reading().is_some_and(|reading| reading.start != Start::Earliest);
+            if is_moving && self.is_read_by_tasks(position) {
+                let listed: Vec<_> = shares::list(self, input, &[])?.into_iter().map(String::into_bytes).collect();
+                starts.insert(input.name.clone(), shares::Share::joined(&listed)?.splits);
+            }
+        }
+        Ok(to_json(&starts))
+    }
+
+    /// The same plan, with what [`Self::find_starts`] has given when the job was submitted.
+    pub fn with_starts(self, starts: &[u8]) -> Result<Self> {
+        Ok(Self { starts: Arc::new(from_json(starts)?), ..self })
     }
 
     /// Whether each task reads the input for itself, which it does to have broadcast records before any other record.

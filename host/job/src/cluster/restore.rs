@@ -5,24 +5,27 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use weir_checkpoint::StoredTask;
 use weir_operator::Operator;
-use weir_state::{Gathering, SavedTask, Scope, StateId, StateSpec, Store, Task, packed};
+use weir_state::{Gathering, Saved, SavedTask, Scope, StateId, StateSpec, Store, Task, packed};
 
+use super::cut::Cut;
 use super::shares::Share;
 use super::{Intake, Outlet, Plan, Worker, archive, from_json};
 use crate::plan::{Stage, Stream};
 use crate::recovery::{OperatorState, SplitState, Workspace};
-use crate::{Error, Result};
+use crate::{Error, Part, Result};
 
 /// How far each input has been read, by its name.
-type Positions = BTreeMap<String, Vec<SplitState>>;
+pub(super) type Positions = BTreeMap<String, Vec<SplitState>>;
 
-/// What a task's state means, and how far the task has read its own inputs. Any task's will do for any other.
+/// What a task's state means, and how far the task has read its own inputs.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Header {
     pub operator: OperatorState,
     pub states: Vec<StateSpec>,
     pub inputs: Positions,
+    pub cut: Cut,
 }
 
 /// A task that is being given its saved state, if it has any.
@@ -55,13 +58,22 @@ impl Restoring {
         let dropped = header.operator.check(&self.plan.job, self.stage(), &header.states)?;
         let keyed = Gathering::new(header.states.clone(), self.workspace.path().join("fetched"));
         let kept = Kept { header, keyed: keyed.map_err(Error::State)?, task_items: Vec::new() };
-        self.kept = Some(kept).filter(|_| !dropped.contains(&self.stage().id));
+        self.kept = Some(kept).filter(|_| !dropped.contains(&Part::Operator(self.stage().id.clone())));
         Ok(self.kept.is_some())
     }
 
     /// Takes a frame of one of the task's key groups, after the header.
     pub fn add_frame(&mut self, frame: &[u8]) -> Result<()> {
-        self.kept.iter_mut().try_for_each(|kept| archive::gather(&mut kept.keyed, frame))
+        let Some(kept) = &mut self.kept else { return Ok(()) };
+        if archive::gather(&mut kept.keyed, frame)?.is_none_or(|cut| cut.agrees_with(kept.header.cut)) {
+            return Ok(());
+        }
+        Err(Error::Refused(format!(
+            "the tasks of operator `{}` were saved at different places in a broadcast input, so a rescale could visit \
+             keys twice or never\n  help: resume at the saved parallelism, and take a savepoint while that input is \
+             quiet",
+            self.stage().id
+        )))
     }
 
     /// Takes an item that [`Worker::task_items`] has given, after the header.
@@ -91,7 +103,9 @@ impl Restoring {
             plan.is_read_by_tasks(input) && stage.edges.iter().any(|edge| edge.from == Stream::Input(input))
         };
         let open = |input: usize| {
-            let splits = positions.remove(&plan.job.inputs[input].name).unwrap_or_default();
+            let name = &plan.job.inputs[input].name;
+            let saved = positions.remove(name).filter(|splits| !splits.is_empty());
+            let splits = saved.or_else(|| plan.starts.get(name).cloned()).unwrap_or_default();
             Ok((input, Intake::at(plan, input, &Share { splits, takes_new: true })?))
         };
         let inputs = (0..plan.job.inputs.len()).filter(is_own).map(open).collect::<Result<_>>()?;
@@ -104,20 +118,25 @@ impl Restoring {
         &self.plan.job.stages[self.stage]
     }
 
+    fn task(&self) -> Task {
+        Task { index: self.index, parallelism: self.plan.job.parallelism }
+    }
+
     /// The operator's snapshots and the inputs' positions in the job's savepoint, if it has one.
     fn fetch_savepoint(&self, directory: &Path) -> Result<(Vec<SavedTask>, Positions)> {
         let id = &self.stage().id;
-        let savepoint = self.plan.savepoint()?.filter(|savepoint| !savepoint.dropped.contains(id));
+        let savepoint =
+            self.plan.savepoint()?.filter(|savepoint| !savepoint.dropped.contains(&Part::Operator(id.clone())));
         let Some(savepoint) = savepoint else { return Ok(Default::default()) };
         let Some(tasks) = savepoint.manifest.operators.get(id) else { return Ok(Default::default()) };
-        let snapshots = self.plan.runtime.block_on(savepoint.storage.fetch(tasks, directory, false))?;
+        let tasks: Vec<_> = tasks.iter().map(|old| needed_by(self.task(), old)).collect();
+        let snapshots = self.plan.runtime.block_on(savepoint.storage.fetch(&tasks, directory, false))?;
         Ok((snapshots, savepoint.state.inputs.into_iter().map(|(name, input)| (name, input.splits)).collect()))
     }
 
     fn open_store(&self, snapshots: &[SavedTask], task_items: &[(StateId, Vec<u8>)]) -> weir_state::Result<Store> {
         let job = &self.plan.job;
-        let (states, task) =
-            (self.stage().blueprint.states().to_vec(), Task { index: self.index, parallelism: job.parallelism });
+        let (states, task) = (self.stage().blueprint.states().to_vec(), self.task());
         // One task of each operator runs in the same slot, and they share the job's memory for state.
         let backend = job.backend_with_share(&self.workspace.path(), job.stages.len());
         if snapshots.is_empty() {
@@ -138,4 +157,11 @@ impl Restoring {
         }
         Ok(store)
     }
+}
+
+/// A saved task with only the files that `task` reads. Its clocks count even if there are none.
+fn needed_by(task: Task, old: &StoredTask) -> StoredTask {
+    let all = old.saved.files.iter().cloned().zip(old.objects.iter().cloned());
+    let (files, objects) = all.filter(|(file, _)| old.saved.is_needed_by(task, file)).unzip();
+    StoredTask { saved: Saved { files, ..old.saved.clone() }, objects }
 }

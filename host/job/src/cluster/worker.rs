@@ -10,6 +10,7 @@ use weir_operator::{Effects, Emitted, Operator, Windowing};
 use weir_records::{Field, JsonEncoder, Scalar, Table, Timestamp};
 use weir_state::{Scope, StateId, packed};
 
+use super::cut::Cut;
 use super::inbox::Inbox;
 use super::packet::{self, Packet, Sources};
 use super::restore::Header;
@@ -134,8 +135,9 @@ impl Worker {
     pub fn freeze(&mut self) -> Result<Frozen> {
         self.counts.snapshots += 1;
         let directory = self.workspace.path().join(format!("snapshot-{}", self.counts.snapshots));
+        let cut = self.cut();
         let store = self.operator.store_mut();
-        let frozen = Frozen::new(|| store.snapshot(directory), self.last_snapshot.as_ref(), &self.workspace)?;
+        let frozen = Frozen::new(|| store.snapshot(directory), cut, self.last_snapshot.as_ref(), &self.workspace)?;
         Ok(self.last_snapshot.insert(frozen).clone())
     }
 
@@ -146,6 +148,7 @@ impl Worker {
             operator: OperatorState::of(self.plan()),
             states: self.operator.store().specs().to_vec(),
             inputs: self.own_inputs.iter().map(position).collect(),
+            cut: self.cut(),
         })
     }
 
@@ -174,6 +177,11 @@ impl Worker {
             ("stateMemoryBytes", store.memory_bytes() as u64),
             ("stateDiskBytes", store.disk_bytes().map_err(Error::State)?),
         ])
+    }
+
+    fn cut(&self) -> Cut {
+        let splits: Vec<_> = self.own_inputs.iter().flat_map(|(_, intake)| intake.saved()).collect();
+        Cut::new(splits.iter().map(|split| &split.position), self.operator.has_visited_keys())
     }
 
     fn plan(&self) -> &Stage {

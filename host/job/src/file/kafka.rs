@@ -58,6 +58,7 @@ pub(crate) struct OutputSettings {
     #[serde(default)]
     pub delivery: DeliveryName,
     pub progress_topic: Option<String>,
+    pub refused: Option<Skip>,
 }
 
 pub(crate) struct StartName(pub Start);

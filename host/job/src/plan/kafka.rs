@@ -94,6 +94,9 @@ impl End<'_> {
             return Err("a tombstone needs a `key`".to_owned());
         }
         let delivery = match settings.delivery {
+            DeliveryName::AtLeastOnce if settings.refused.is_some() => {
+                return Err("`refused` needs exactly-once delivery".to_owned());
+            }
             DeliveryName::AtLeastOnce => Delivery::AtLeastOnce,
             DeliveryName::ExactlyOnce => {
                 let name = settings.progress_topic.unwrap_or_else(|| format!("weir-progress.{}", topic.name()));
@@ -101,7 +104,7 @@ impl End<'_> {
                 if progress_topic == topic {
                     return Err("`progress-topic` must be another topic".to_owned());
                 }
-                Delivery::ExactlyOnce { progress_topic }
+                Delivery::ExactlyOnce { progress_topic, skips_refused: settings.refused.is_some() }
             }
         };
         Ok(Writing { topic, delivery, fields })

@@ -1,6 +1,7 @@
 //! Finds what a job goes on from, and refuses whatever would repeat or lose output.
 
 mod folders;
+mod part;
 mod sources;
 mod state;
 mod topics;
@@ -11,6 +12,7 @@ use std::path::Path;
 
 pub use folders::DEAD_LETTERS;
 pub(crate) use folders::Folders;
+pub use part::Part;
 pub(crate) use sources::open as open_sources;
 pub use state::{JobState, Totals, Windows};
 pub(crate) use state::{OperatorState, SplitState};
@@ -35,7 +37,7 @@ pub(crate) struct Start {
     /// What the checkpoint may not have published to Kafka.
     pub pending: PendingOutput,
     /// The saved parts that the job no longer fits.
-    pub dropped: Vec<String>,
+    pub dropped: Vec<Part>,
     /// The checkpoint or the savepoint, and whether it is a savepoint.
     pub from: Option<(Manifest<JobState>, bool)>,
 }
@@ -71,7 +73,7 @@ impl Start {
     ) -> Result<Self> {
         let (state, dropped) = JobState::resuming(job, from)?;
         let (mut snapshots, scratch) = (BTreeMap::new(), scratch.join(from.id.to_string()));
-        for stage in job.stages.iter().filter(|stage| !dropped.contains(&stage.id)) {
+        for stage in job.stages.iter().filter(|stage| !dropped.contains(&Part::Operator(stage.id.clone()))) {
             if let Some(tasks) = from.operators.get(&stage.id) {
                 snapshots
                     .insert(stage.id.clone(), storage.fetch(tasks, &scratch.join(&stage.id), !is_savepoint).await?);
@@ -79,7 +81,7 @@ impl Start {
         }
         let mut pending = PendingOutput::new();
         for (number, (output, objects)) in from.attachments.iter().enumerate() {
-            if state.topics.contains_key(output) && !dropped.contains(output) {
+            if state.topics.contains_key(output) && !dropped.contains(&Part::Output(output.clone())) {
                 let directory = scratch.join(format!("pending.{number}"));
                 pending.insert(output.clone(), storage.fetch_attachment(objects, &directory).await?);
             }

@@ -11,7 +11,7 @@ use weir_operator::WindowShape;
 use weir_records::Timestamp;
 use weir_state::StateSpec;
 
-use super::folders;
+use super::{Part, folders};
 use crate::plan::{Output, Stage, Writing};
 use crate::{Error, Job, Ledger, Result};
 
@@ -156,7 +156,7 @@ impl JobState {
         let topic = |output: &Output| {
             let Writing { topic, delivery, .. } = output.topic.as_ref()?;
             let progress_topic = match delivery {
-                Delivery::ExactlyOnce { progress_topic } => Some(progress_topic.name().to_owned()),
+                Delivery::ExactlyOnce { progress_topic, .. } => Some(progress_topic.name().to_owned()),
                 Delivery::AtLeastOnce => None,
             };
             Some((output.name.clone(), TopicState { topic: topic.name().to_owned(), progress_topic, published: 0 }))
@@ -174,11 +174,11 @@ impl JobState {
         }
     }
 
-    /// The state of a job that goes on from a checkpoint, and the names of the parts that do not fit and are dropped.
+    /// The state of a job that goes on from a checkpoint, and the parts that do not fit and are dropped.
     ///
     /// It fails on a misfit that `--drop-state` does not name. What fits is never dropped, so the flag can stay on a
     /// command that is run again.
-    pub(crate) fn resuming(job: &Job, from: &Manifest<Self>) -> Result<(Self, Vec<String>)> {
+    pub(crate) fn resuming(job: &Job, from: &Manifest<Self>) -> Result<(Self, Vec<Part>)> {
         let Self { has_drained, is_sealed, ref savepoint, totals, .. } = from.job;
         let mut state = Self { has_drained, is_sealed, savepoint: savepoint.clone(), totals, ..Self::of(job) };
 
@@ -188,11 +188,14 @@ impl JobState {
             let fits = |split: &SplitState| origin.is_none_or(|origin| origin.fits(&split.position));
             match state.inputs.get_mut(name) {
                 Some(_) if !saved.splits.iter().all(fits) => {
-                    misfits
-                        .push((name.clone(), format!("input `{name}` was read from another topic or kind of source")));
+                    let problem = format!("input `{name}` was read from another topic or kind of source");
+                    misfits.push((Part::Input(name.clone()), problem));
                 }
                 None if saved.splits.is_empty() => {}
-                None => misfits.push((name.clone(), format!("it has no input `{name}`, which has been read from"))),
+                None => {
+                    let problem = format!("it has no input `{name}`, which has been read from");
+                    misfits.push((Part::Input(name.clone()), problem));
+                }
                 Some(input) if input.time == saved.time => input.splits.clone_from(&saved.splits),
                 Some(input) => {
                     let [was, is] = [&saved.time, &input.time].map(|time| {
@@ -212,7 +215,8 @@ impl JobState {
                 Some(_) => "may have rows pending, which need the same `delivery` and `progress-topic`",
                 None => "no longer goes there",
             };
-            misfits.push((name.clone(), format!("output `{name}` went to topic `{topic}`, and {problem}")));
+            let problem = format!("output `{name}` went to topic `{topic}`, and {problem}");
+            misfits.push((Part::Output(name.clone()), problem));
         }
         for (id, tasks) in from.operators.iter().filter(|(_, tasks)| holds(tasks, |_| true)) {
             misfits.extend(match job.stages.iter().find(|stage| stage.id == *id).zip(from.job.operators.get(id)) {
@@ -221,7 +225,7 @@ impl JobState {
                         |old: &&StateSpec| holds(tasks, |column| column.strip_prefix("state/") == Some(&old.name));
                     misfits_of(stage, saved, tasks[0].saved.states.iter().filter(is_held))
                 }
-                None => vec![(id.clone(), format!("it has no operator `{id}`"))],
+                None => vec![(Part::Operator(id.clone()), format!("it has no operator `{id}`"))],
             });
         }
         Ok((state, dropped(job, misfits)?))
@@ -235,23 +239,27 @@ fn refusal(job: &Job, problem: &str, other_way: &str) -> Error {
     Error::Refused(format!("the job does not fit its saved state: {problem}\n  help: {help}"))
 }
 
-/// The names of the misfits, if `--drop-state` has them all.
-fn dropped(job: &Job, misfits: Vec<(String, String)>) -> Result<Vec<String>> {
-    match misfits.iter().find(|(name, _)| !job.flags.drop_state.contains(name)) {
-        Some((name, problem)) => Err(refusal(job, problem, &format!("discard that part with --drop-state {name}, "))),
-        None => Ok(misfits.into_iter().map(|(name, _)| name).collect()),
+/// The parts that do not fit, if `--drop-state` names them all.
+fn dropped(job: &Job, misfits: Vec<(Part, String)>) -> Result<Vec<Part>> {
+    let is_named = |name: &str| job.flags.drop_state.iter().any(|given| given == name);
+    if let Some(name) = misfits.iter().map(|(part, _)| part.name()).find(|name| !is_named(name)) {
+        // The flag would discard every misfit of this name, so the user is told of each.
+        let alike = misfits.iter().filter(|(part, _)| part.name() == name);
+        let problems: Vec<_> = alike.map(|(_, problem)| problem.as_str()).collect();
+        return Err(refusal(job, &problems.join("; "), &format!("discard that part with --drop-state {name}, ")));
     }
+    Ok(misfits.into_iter().map(|(part, _)| part).collect())
 }
 
-/// The name of each saved part of an operator that the stage would misread or lose, and why.
+/// Each saved part of an operator that the stage would misread or lose, and why.
 fn misfits_of<'a>(
     stage: &Stage,
     saved: &OperatorState,
     held: impl Iterator<Item = &'a StateSpec>,
-) -> Vec<(String, String)> {
+) -> Vec<(Part, String)> {
     let id = &stage.id;
     if let Some(change) = OperatorState::of(stage).change_from(saved) {
-        return vec![(id.clone(), format!("operator `{id}` {change}"))];
+        return vec![(Part::Operator(id.clone()), format!("operator `{id}` {change}"))];
     }
     let misfit = |old: &StateSpec| {
         let name = format!("{id}.{}", old.name);
@@ -260,7 +268,7 @@ fn misfits_of<'a>(
             Some(new) => format!("state `{name}` was {old}, and is now {new}"),
             None => format!("operator `{id}` no longer declares state `{}`", old.name),
         };
-        Some((name, problem))
+        Some((Part::State(name), problem))
     };
     held.filter_map(misfit).collect()
 }
@@ -272,7 +280,7 @@ fn holds(tasks: &[StoredTask], is_wanted: impl Fn(&str) -> bool) -> bool {
 
 impl OperatorState {
     /// As [`JobState::resuming`] for one operator, which has saved these states.
-    pub fn check(&self, job: &Job, stage: &Stage, states: &[StateSpec]) -> Result<Vec<String>> {
+    pub fn check(&self, job: &Job, stage: &Stage, states: &[StateSpec]) -> Result<Vec<Part>> {
         dropped(job, misfits_of(stage, self, states.iter()))
     }
 

@@ -5,9 +5,10 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::{join_all, try_join, try_join_all};
+use tokio::runtime::Handle;
 use weir_checkpoint::{CheckpointWriter, Manifest};
-use weir_connectors::kafka::{GroupOffsets, Topic, TopicSink, TopicWriter};
+use weir_connectors::kafka::{ClaimCheck, GroupOffsets, Topic, TopicSink, TopicWriter};
 
 use super::Start;
 use crate::plan::{Output, Writing};
@@ -34,11 +35,16 @@ fn outputs(job: &Job) -> impl Iterator<Item = (&str, &Writing)> {
 }
 
 impl Topics {
-    /// Waits until the brokers of every topic answer. It fails if one is missing, or a login is refused.
+    /// Waits until the brokers of every topic answer. It fails if one is missing or needs keys, or a login is refused.
     pub async fn reach(job: &Job, environment: &Environment) -> Result<()> {
-        let inputs = job.inputs.iter().filter_map(|input| Some(&input.origin.reading()?.topic));
-        let topics: Vec<&Topic> = inputs.chain(outputs(job).map(|(_, writing)| &writing.topic)).collect();
-        Ok(try_join_all(topics.into_iter().map(|topic| topic.reach(environment.alert()))).await.map(drop)?)
+        let (mut reads, mut writes) = (Vec::new(), Vec::new());
+        for reading in job.inputs.iter().filter_map(|input| input.origin.reading()) {
+            reads.push(reading.topic.reach(environment.alert()));
+        }
+        for (_, writing) in outputs(job) {
+            writes.push(writing.topic.reach_for(&writing.fields, environment.alert()));
+        }
+        Ok(try_join(try_join_all(reads), try_join_all(writes)).await.map(drop)?)
     }
 
     /// Fences earlier attempts of the run, and publishes what the checkpoint that it resumes from has left pending.
@@ -52,7 +58,7 @@ impl Topics {
         let mut topics = Self::default();
         for (number, (name, Writing { topic, delivery, .. })) in outputs(job).enumerate() {
             let (id, folder) = (format!("weir-{}-{name}", writer.run()), scratch.join(format!("pending-{number}")));
-            let sink = TopicSink::open(topic, delivery, id, &folder, environment.alert())?;
+            let sink = TopicSink::open(topic, delivery, id, &folder, claim_check(writer), environment.alert())?;
             let published = sink.take_over().await?.checkpoint;
             check_published(job, (name, topic), published, writer.attempt(), start)?;
             topics.sinks.insert(name.to_owned(), Sink { sink, published: published.into() });
@@ -96,6 +102,16 @@ impl Topics {
     pub async fn finish(&self) {
         join_all(self.groups.values().map(GroupOffsets::finish)).await;
     }
+}
+
+fn claim_check(writer: &CheckpointWriter) -> ClaimCheck {
+    let (claim, runtime) = (writer.held_claim(), Handle::current());
+    Box::new(move || {
+        let claim = claim.clone();
+        // As a task, it is cancelled if the runtime shuts down under the sink's thread.
+        let check = runtime.spawn(async move { claim.check().await.map_err(|error| error.to_string()) });
+        runtime.block_on(check).unwrap_or_else(|_| Err(Error::NotRunning.to_string()))
+    })
 }
 
 /// Refuses to go on if the last checkpoint that a topic has output of does not fit the one that the job resumes from.

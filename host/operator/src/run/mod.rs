@@ -43,6 +43,7 @@ pub struct Operator {
     pace: usize,
     timers: timers::Firing,
     visits: VecDeque<visits::Visit>,
+    has_visited_keys: bool,
 }
 
 /// A transaction that has begun.
@@ -70,6 +71,7 @@ impl Operator {
             watermark,
             timers: timers::Firing::default(),
             visits: VecDeque::new(),
+            has_visited_keys: false,
         }
     }
 

@@ -20,11 +20,17 @@ pub(super) struct Visit {
 }
 
 impl Operator {
+    /// Whether a broadcast record has asked for a visit to the keys since the operator was started.
+    pub fn has_visited_keys(&self) -> bool {
+        self.has_visited_keys
+    }
+
     /// Notes the visits that the first row of the batch has just asked for.
     pub(super) fn queue_visits(&mut self, batch: &Batch<'_>) {
         for state in std::mem::take(&mut self.instance.session_mut().transaction.visits) {
             let (cause, origin) =
                 (table_for_guest(batch, &batch.rows[..1]), batch.origin(batch.rows[0], self.watermark));
+            self.has_visited_keys = true;
             self.visits.push_back(Visit { state, input: batch.input, cause, origin, scan: None, keys: Vec::new() });
         }
     }

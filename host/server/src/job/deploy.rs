@@ -7,7 +7,7 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use weir_checkpoint::Manifest;
-use weir_job::{Job, JobState, StateSample};
+use weir_job::{Job, JobState, Part, StateSample};
 
 use super::lifecycle::answered;
 use super::supervisor::Supervisor;
@@ -126,10 +126,11 @@ impl HostedJob {
         let mut deployed =
             Deployed { change: Change::Restarted, checked_values: 0, dropped: Vec::new(), rehearsal: None, job: None };
         if let Some(((control, pinned), old)) = running.as_ref().zip(old.as_ref()) {
-            deployed.dropped = new.check_checkpoint(&pinned.manifest).map_err(explain)?;
+            let dropped = new.check_checkpoint(&pinned.manifest).map_err(explain)?;
+            deployed.dropped = names(&dropped);
             self.check_backlog(&new, &deployment.drop_state).await?;
             let sample = answered(StateSample::of_running(control)).await.map_err(explain)?;
-            deployed.checked_values = new.check_values(sample, &deployed.dropped).await.map_err(explain)?;
+            deployed.checked_values = new.check_values(sample, &dropped).await.map_err(explain)?;
             deployed.change = if new.can_replace(old) { Change::Swapped } else { Change::Restarted };
             if is_dry_run {
                 return Ok(Deployed { rehearsal: Some(self.rehearse(old, &deployment).await?), ..deployed });
@@ -176,7 +177,7 @@ impl HostedJob {
         self.check_backlog(new, &deployment.drop_state).await?;
         match last {
             Some(last) if has_sampled => {
-                deployed.dropped = new.check_checkpoint(&last).map_err(|error| self.tenant.explain(error))?;
+                deployed.dropped = names(&new.check_checkpoint(&last).map_err(|error| self.tenant.explain(error))?);
             }
             Some(last) => {
                 (deployed.dropped, deployed.checked_values) =
@@ -201,7 +202,7 @@ impl HostedJob {
         let checked = async {
             let dropped = new.check_checkpoint(saved)?;
             let values = new.check_values(StateSample::of_checkpoint(new, storage, saved).await?, &dropped).await?;
-            Ok((dropped, values))
+            Ok((names(&dropped), values))
         };
         checked.await.map_err(|error| self.tenant.explain(error))
     }
@@ -229,4 +230,8 @@ impl HostedJob {
         self.give_up_others(plan).await.ok();
         Ok(())
     }
+}
+
+fn names(parts: &[Part]) -> Vec<String> {
+    parts.iter().map(|part| part.name().to_owned()).collect()
 }

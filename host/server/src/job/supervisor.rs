@@ -146,7 +146,7 @@ impl HostedJob {
                 }
             }
             Notice::Restored { checkpoint, .. } => self.say(format!("resumed from checkpoint {checkpoint}")),
-            Notice::Dropped(name) => self.say(format!("the saved state of `{name}` has been discarded")),
+            Notice::Dropped(part) => self.say(format!("the saved state of {part} has been discarded")),
             Notice::SkippedDamage(damage) => {
                 let damage = damage.to_string().replace(&format!("{}/", self.folder.display()), "");
                 self.log.write(Level::Warn, None, damage);

@@ -143,11 +143,8 @@ impl Store {
 
     fn copy_keyed_state(&mut self, saved: &[SavedTask]) -> Result<()> {
         let groups = self.task.groups();
-        let overlaps = |old: &&SavedTask| {
-            let old_groups = old.saved.task.groups();
-            old_groups.start < groups.end && groups.start < old_groups.end
-        };
-        self.load_groups(&saved.iter().filter(overlaps).collect::<Vec<_>>(), groups.clone())
+        let sources: Vec<_> = saved.iter().filter(|old| share_groups(old.saved.task, self.task)).collect();
+        self.load_groups(&sources, groups)
     }
 
     /// Writes the cells of some key groups into an empty store, without reading from its database.
@@ -196,9 +193,11 @@ impl Store {
     ) -> Result<()> {
         let Task { index, parallelism } = self.task;
         let is_dealt = spec.kind == StateKind::SplitList && saved.len() != parallelism;
-        let own = index % saved.len().max(1);
-        let sources =
-            saved.iter().enumerate().filter(|&(old, _)| is_dealt || spec.kind == StateKind::UnionList || old == own);
+        let task = self.task;
+        let sources = saved
+            .iter()
+            .enumerate()
+            .filter(|&(old, _)| inherits(task, spec.kind, Task { index: old, parallelism: saved.len() }));
         let mut slot = self.open_slots([Scope::Task])?[0];
         self.clear(state, slot);
         let mut add = |key: Option<&[u8]>, value: &[u8]| {
@@ -228,6 +227,30 @@ impl Store {
         }
         self.commit()
     }
+}
+
+impl Saved {
+    /// Whether [`Store::restore`] reads one of its files to make the store of `task`.
+    pub fn is_needed_by(&self, task: Task, file: &SavedFile) -> bool {
+        // A database opens only as a whole.
+        let Some(column) = file.column.as_deref().filter(|_| self.format == SavedFormat::Log) else { return true };
+        let position = ColumnId::names(&self.states).iter().position(|name| name == column);
+        match position.and_then(|position| ColumnId(position).spec(&self.states)) {
+            Some(spec) if !spec.kind.is_keyed() => inherits(task, spec.kind, self.task),
+            _ => share_groups(task, self.task),
+        }
+    }
+}
+
+fn share_groups(a: Task, b: Task) -> bool {
+    let (a, b) = (a.groups(), b.groups());
+    a.start < b.end && b.start < a.end
+}
+
+/// Whether `task` gets any of what `old` has of a state that belongs to tasks.
+fn inherits(task: Task, kind: StateKind, old: Task) -> bool {
+    let is_dealt = kind == StateKind::SplitList && old.parallelism != task.parallelism;
+    is_dealt || kind == StateKind::UnionList || old.index == task.index % old.parallelism
 }
 
 fn load_pairs(table: &mut Table, column: ColumnId, pairs: &[u8], rewrite: Option<Rewrite>, may_be_on_disk: bool) {

@@ -152,3 +152,14 @@ fn a_state_that_is_declared_otherwise_starts_empty_and_leaves_the_others() {
         assert_eq!(contents(&mut restored, "k"), "a||");
     }
 }
+
+#[test]
+fn a_task_needs_the_keyed_files_only_of_saved_tasks_that_had_its_keys() {
+    let mut lab = Lab::new();
+    let mut store = lab.open(Kind::Heap, None);
+    with_key(&mut store, "k", |store, slot| store.value_set(VALUE, slot, &[1; 8]));
+    let mut saved = lab.save(&mut store, None).0.saved;
+    saved.task = Task { index: 1, parallelism: 2 };
+    let needs = |index| saved.files.iter().any(|file| saved.is_needed_by(Task { index, parallelism: 5 }, file));
+    assert_eq!([0, 1, 2, 3, 4].map(needs), [false, false, true, true, true]);
+}

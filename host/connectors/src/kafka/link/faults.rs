@@ -19,6 +19,8 @@ pub(crate) enum Fault {
     Passing(String),
     /// Something that is about to pass or to prove lasting, and is not worth a warning.
     TooSoon,
+    /// A message is refused, though others may be taken.
+    Refusal(String),
     Lasting(Error),
 }
 
@@ -41,6 +43,7 @@ impl Link {
     }
 
     pub fn fault_of(&self, code: Code) -> Fault {
+        let refusal = |problem: &str| Fault::Refusal(format!("{problem}: {code}"));
         let lasting = match code {
             Code::BrokerTransportFailure
             | Code::AllBrokersDown
@@ -53,10 +56,10 @@ impl Link {
             | Code::ClusterAuthorizationFailed
             | Code::TransactionalIdAuthorizationFailed => "the login lacks a permission",
             Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => {
-                "a message is too large; raise the topic's `max.message.bytes`"
+                return refusal("a message is too large for the topic's `max.message.bytes`");
             }
-            Code::InvalidRecord => "a message was refused; a compacted topic needs a `key`",
-            Code::InvalidTimestamp => "a message's time is outside what the topic takes",
+            Code::InvalidRecord => return refusal("a message was refused, as one with no key is by a compacted topic"),
+            Code::InvalidTimestamp => return refusal("a message's time is outside what the topic takes"),
             Code::InvalidTransactionTimeout => "the option `transaction.timeout.ms` is more than the brokers allow",
             Code::BadCompression | Code::BadMessage | Code::NotImplemented => "a batch of messages cannot be read",
             Code::InvalidTopic | Code::InvalidReplicationFactor | Code::PolicyViolation | Code::UnsupportedFeature => {
@@ -71,7 +74,7 @@ impl Link {
     pub fn describe(&self, fault: Fault) -> String {
         match fault {
             Fault::Outage | Fault::TooSoon => self.with_reason("a broker cannot be reached", &self.heard().outage),
-            Fault::Passing(problem) | Fault::Lasting(Error::Kafka { problem, .. }) => problem,
+            Fault::Passing(problem) | Fault::Refusal(problem) | Fault::Lasting(Error::Kafka { problem, .. }) => problem,
             Fault::Lasting(other) => other.to_string(),
         }
     }

@@ -129,6 +129,7 @@ impl Link {
         self.check_wanted().and_then(|()| self.check_login())?;
         match fault {
             Fault::Lasting(error) => return Err(error),
+            Fault::Refusal(problem) => return Err(self.error(problem)),
             Fault::TooSoon => {}
             fault => {
                 self.heard().failures += 1;

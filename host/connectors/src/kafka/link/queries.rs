@@ -2,16 +2,18 @@
 
 use std::time::{Duration, Instant};
 
+use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::metadata::MetadataPartition;
 use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::{Offset, TopicPartitionList};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::{Alert, Fault, Link, Try, serve};
 use crate::Result;
-use crate::kafka::Topic;
+use crate::kafka::{MessageFields, Topic};
 
 /// It takes a moment for every broker to hear of a new topic.
 const NEW_TOPIC_DELAY: Duration = Duration::from_secs(2);
@@ -49,6 +51,22 @@ impl Link {
         }
     }
 
+    /// A topic's `cleanup.policy`, if the login has the right to look.
+    pub fn cleanup_policy(&self, topic: &str, runtime: &Handle) -> Try<Option<String>> {
+        let admin: AdminClient<Self> = self.client(&[])?;
+        let options = AdminOptions::new().request_timeout(Some(5 * self.patience()));
+        let described = runtime.block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options));
+        let settings = described.map_err(|error| self.fault(error))?.into_iter().flatten().next();
+        Ok(settings.and_then(|settings| settings.get("cleanup.policy")?.value.clone()))
+    }
+
+    fn check_takes_keyless(&self, runtime: &Handle) -> Try<()> {
+        if self.cleanup_policy(self.topic().name(), runtime)?.is_some_and(|policy| policy.contains("compact")) {
+            return Err(self.error("it is compacted, so the output needs a `key`").into());
+        }
+        Ok(())
+    }
+
     /// Asks where partitions start or end, or, for any other `what`, where they reach that time.
     pub fn offsets(&self, consumer: &BaseConsumer<Self>, partitions: &[i32], what: Offset) -> Try<Vec<Option<u64>>> {
         let asked = self.list(partitions.iter().map(|&partition| (partition, what)));
@@ -76,11 +94,22 @@ impl Link {
 impl Topic {
     /// Waits until the brokers answer, and fails if they refuse the login or lack the topic.
     pub async fn reach(&self, alert: Alert) -> Result<()> {
+        self.probe(false, alert).await
+    }
+
+    /// As [`Self::reach`] for an output. It also fails if the topic needs keys, and these messages have none.
+    pub async fn reach_for(&self, fields: &MessageFields, alert: Alert) -> Result<()> {
+        self.probe(fields.key.is_empty(), alert).await
+    }
+
+    async fn probe(&self, is_keyless: bool, alert: Alert) -> Result<()> {
         let (reply, answer) = oneshot::channel();
-        let owner = Link::spawn(self, alert, |link| {
+        let runtime = Handle::current();
+        let owner = Link::spawn(self, alert, move |link| {
             let outcome = link
                 .client(&[])
-                .and_then(|probe| link.persist(|| link.partitions(&probe).map(drop).inspect_err(|_| serve(&probe))));
+                .and_then(|probe| link.persist(|| link.partitions(&probe).map(drop).inspect_err(|_| serve(&probe))))
+                .and_then(|()| if is_keyless { link.persist(|| link.check_takes_keyless(&runtime)) } else { Ok(()) });
             drop(reply.send(outcome));
         })?;
         answer.await.unwrap_or_else(|_| Err(owner.stopped()))

@@ -7,6 +7,7 @@ mod frames;
 mod producer;
 mod progress;
 mod publisher;
+mod sieve;
 
 use std::fs::File;
 use std::path::Path;
@@ -35,10 +36,15 @@ pub enum Delivery {
     ExactlyOnce {
         /// Where the marker of what has been published is kept.
         progress_topic: Topic,
+        /// Whether to leave out the messages that the topic refuses, and not fail.
+        skips_refused: bool,
     },
     /// Each row at once, and perhaps again after a crash.
     AtLeastOnce,
 }
+
+/// Fails, with the reason, once another process has taken the job over. It may block.
+pub type ClaimCheck = Box<dyn Fn() -> std::result::Result<(), String> + Send>;
 
 type Reply<T> = oneshot::Sender<Result<T>>;
 
@@ -63,13 +69,23 @@ struct Sink {
 
 impl TopicSink {
     /// A sink whose transactions have the id `id`, and whose pending output is written to `folder`.
-    pub fn open(topic: &Topic, delivery: &Delivery, id: String, folder: &Path, alert: Alert) -> Result<Self> {
+    pub fn open(
+        topic: &Topic,
+        delivery: &Delivery,
+        id: String,
+        folder: &Path,
+        check_claim: ClaimCheck,
+        alert: Alert,
+    ) -> Result<Self> {
         let (requests, inbox) = mpsc::channel(2);
         let (owner, pending) = match delivery {
             Delivery::AtLeastOnce => (Link::spawn(topic, alert, |link| forward(&link, inbox))?, None),
-            Delivery::ExactlyOnce { progress_topic } => {
+            Delivery::ExactlyOnce { progress_topic, skips_refused } => {
+                let skips_refused = *skips_refused;
                 let marker = Marker { topic: progress_topic.clone(), key: id, runtime: Handle::current() };
-                let owner = Link::spawn(topic, alert, |link| publish(Publisher::new(link, marker), inbox))?;
+                let owner = Link::spawn(topic, alert, move |link| {
+                    publish(Publisher::new(link, marker, check_claim, skips_refused), inbox)
+                })?;
                 (owner, Some(OutputFolder::open(folder)?))
             }
         };

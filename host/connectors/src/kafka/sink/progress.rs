@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Message, Offset, TopicPartitionList};
@@ -36,9 +36,10 @@ impl Marker {
     pub fn prepare(&self, link: &Link) -> Try<()> {
         let probe: BaseConsumer<Link> = link.client(&[])?;
         let output = link.partitions(&probe).inspect_err(|_| serve(&probe))?;
-        let (admin, name): (AdminClient<Link>, _) = (link.client(&[])?, self.topic.name());
-        let options = AdminOptions::new().request_timeout(Some(5 * link.patience()));
+        let name = self.topic.name();
         if link.find(&probe, name).map_err(|fault| self.blame(fault))?.is_none() {
+            let admin: AdminClient<Link> = link.client(&[])?;
+            let options = AdminOptions::new().request_timeout(Some(5 * link.patience()));
             let replicas = output.first().map_or(-1, |partition| partition.replicas as i32);
             // Only closed segments are compacted, and every start reads the whole topic.
             let topic = NewTopic::new(name, 1, TopicReplication::Fixed(replicas))
@@ -50,10 +51,8 @@ impl Marker {
                 Err(error) => Err(link.fault(error.clone())),
             };
         }
-        let described = self.runtime.block_on(admin.describe_configs([&ResourceSpecifier::Topic(name)], &options));
         // A login may lack the right to look. A marker that has expired is still noticed, but only then.
-        let settings = described.map_err(|error| link.fault(error))?.into_iter().flatten().next();
-        match settings.and_then(|settings| settings.get("cleanup.policy")?.value.clone()) {
+        match link.cleanup_policy(name, &self.runtime)? {
             Some(policy) if policy != "compact" => Err(self.blame(
                 link.error(format!("progress would expire, as `cleanup.policy` is \"{policy}\" and not \"compact\""))
                     .into(),

@@ -114,6 +114,7 @@ impl Reader {
                         Some(Code::GroupAuthorizationFailed) => {}
                         _ => match self.link.fault(error) {
                             Fault::Lasting(error) => return Err(error),
+                            Fault::Refusal(problem) => return Err(self.link.error(problem)),
                             _ => self.link.check_login()?,
                         },
                     }

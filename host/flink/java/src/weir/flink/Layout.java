@@ -14,7 +14,7 @@ record Layout(
         String deadLetters,
         Checkpoints checkpoints) {
 
-    record Input(String name, Kind kind, boolean isTimed, boolean isEndless, List<String> shares)
+    record Input(String name, Kind kind, boolean isTimed, boolean isEndless, boolean mayIdle, List<String> shares)
             implements Serializable {}
 
     enum Kind {

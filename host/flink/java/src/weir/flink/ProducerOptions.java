@@ -13,11 +13,15 @@ final class ProducerOptions {
     /** The most that a broker allows by default. Flink's own default is above it. */
     private static final String TRANSACTION_TIMEOUT_MILLIS = "900000";
 
+    /** As under {@code weir run}, it is for the topic to say what is too large. */
+    private static final long LARGEST_MESSAGE_BYTES = 32 << 20;
+
     private ProducerOptions() {}
 
     static Properties of(Map<String, String> options) {
         Properties java = new Properties();
         java.put("transaction.timeout.ms", TRANSACTION_TIMEOUT_MILLIS);
+        limitMessages(java, LARGEST_MESSAGE_BYTES);
         options.forEach((name, value) -> {
             switch (name) {
                 case "bootstrap.servers",
@@ -27,6 +31,7 @@ final class ProducerOptions {
                         "batch.size",
                         "transaction.timeout.ms" -> java.put(name, value);
                 case "compression.codec" -> java.put("compression.type", value);
+                case "message.max.bytes" -> limitMessages(java, Long.parseLong(value.strip()));
                 case "security.protocol" -> java.put(name, value.toUpperCase(Locale.ROOT));
                 case "sasl.mechanism", "sasl.mechanisms" -> {
                     java.put("sasl.mechanism", value);
@@ -50,6 +55,11 @@ final class ProducerOptions {
             }
         });
         return java;
+    }
+
+    private static void limitMessages(Properties java, long bytes) {
+        java.put("max.request.size", Long.toString(bytes));
+        java.put("buffer.memory", Long.toString(2 * Math.max(bytes, LARGEST_MESSAGE_BYTES)));
     }
 
     private static String login(String mechanism, Map<String, String> options) {

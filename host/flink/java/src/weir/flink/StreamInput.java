@@ -66,7 +66,7 @@ final class StreamInput extends PartOperator<String> {
     @Override
     public void processWatermarkStatus(WatermarkStatus status) {
         flush();
-        outlet.setIdle(status.isIdle() || !input.isTimed());
+        outlet.setIdle((status.isIdle() && input.mayIdle()) || !input.isTimed());
     }
 
     @Override
