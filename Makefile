@@ -47,7 +47,7 @@ test-flink: flink test-guests $(VENV)/ready
 
 lint: weir $(VENV)/ready
 	$(WITH) cargo fmt --all --check
-	$(WITH) cargo clippy --locked --workspace --all-targets -- --deny warnings
+	$(WITH) cargo clippy --locked --release --workspace --all-targets -- --deny warnings
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
