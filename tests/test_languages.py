@@ -16,7 +16,9 @@ from harness import ROOT, SAMPLES, assert_same_rows, committed, jsonl, parse, pa
 from sdk_probe import edit
 
 LANGUAGES = ["rust", "python", "typescript", "go", "c"]
-OTHER_SAMPLES = sorted(str(job.parent.relative_to(SAMPLES)) for job in SAMPLES.glob("*/*/job.toml"))
+OTHER_SAMPLES = sorted(
+    str(job.parent.relative_to(SAMPLES)) for language in LANGUAGES for job in SAMPLES.glob(f"{language}/*/job.toml")
+)
 every_language = pytest.mark.parametrize("language", LANGUAGES)
 
 

@@ -1,5 +1,6 @@
 """Checkpoints, their output, savepoints, and changes to a job that has state."""
 
+import json
 import os
 import resource
 import shutil
@@ -80,8 +81,10 @@ def test_consumers_may_take_committed_files_away():
 def test_a_resume_commits_the_checkpoints_pending_files_and_deletes_any_other():
     pay(1, "-p", 1)
     # As if the process had died between storing the manifest and renaming the file, with another file begun.
-    os.rename("out/part-00000001-0.jsonl", "out/.part-0-0-1.pending")
-    write("out/.part-0-0-2.pending", "unfinished")
+    [output] = json.loads(newest("manifests/*").read_text())["entry"]["checkpoint"]["job"]["outputs"].values()
+    [pending] = output["pending"]
+    os.rename(Path("out", pending["name"]), Path("out", pending["hidden_name"]))
+    write("out/.part-0-0-9.pending", "unfinished")
     weir(*RUN)
     assert balances() == [1] and not list(Path("out").glob("*.pending"))
 
