@@ -9,7 +9,7 @@ async fn a_failing_record_comes_back_alone_with_its_effects_undone() {
     let causes = [
         ("fail", "it was told to fail"),
         ("panic", "panicked at tests/guests/probe/src/lib.rs:"),
-        ("trap", "wasm trap: wasm `unreachable` instruction executed, in "),
+        ("trap", "wasm trap: wasm `unreachable` instruction executed\nin probe::misbehave"),
         ("recurse", "wasm trap: "),
     ];
     for (backend, batch_rows) in [("heap", 4096), ("heap", 1), ("rocksdb", 3)] {
@@ -27,11 +27,12 @@ async fn a_failing_record_comes_back_alone_with_its_effects_undone() {
 }
 
 #[tokio::test]
-async fn a_panic_is_reported_with_its_message_and_line() {
+async fn a_panic_is_reported_with_its_message_line_and_stack() {
     let source = include_str!("../../../../tests/guests/probe/src/lib.rs");
     let line = source.lines().position(|line| line.contains("panic!(")).unwrap() + 1;
     let seen = Bench::start("probe", "heap", Settings::default()).await.run("k panic").await;
-    assert_eq!(seen, [format!("rejected 0: panicked at tests/guests/probe/src/lib.rs:{line}: it was told to panic")]);
+    let message = format!("rejected 0: panicked at tests/guests/probe/src/lib.rs:{line}: it was told to panic");
+    assert_eq!(seen, [format!("{message}\nin probe::misbehave\nin probe::process")]);
 }
 
 #[tokio::test]
