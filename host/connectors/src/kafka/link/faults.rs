@@ -89,6 +89,11 @@ impl Link {
         std::mem::take(&mut self.heard().end_offset)
     }
 
+    /// Whether messages have been given up, and the failure that caused this has not been reported yet.
+    pub fn awaits_cause(&self) -> bool {
+        self.heard().undelivered.as_ref().is_some_and(is_purge)
+    }
+
     /// Fails if a message could not be delivered since this was last asked.
     pub fn check_deliveries(&self) -> Try<()> {
         let undelivered = self.heard().undelivered.take();
@@ -129,10 +134,16 @@ impl ProducerContext for Link {
     type DeliveryOpaque = ();
 
     fn delivery(&self, outcome: &DeliveryResult<'_>, (): ()) {
-        if let Err((error, _)) = outcome {
-            self.heard().undelivered.get_or_insert_with(|| error.clone());
+        let Err((error, _)) = outcome else { return };
+        let mut heard = self.heard();
+        if heard.undelivered.as_ref().is_none_or(is_purge) {
+            heard.undelivered = Some(error.clone());
         }
     }
+}
+
+fn is_purge(error: &KafkaError) -> bool {
+    matches!(error.rdkafka_error_code(), Some(Code::PurgeQueue | Code::PurgeInflight))
 }
 
 /// Lets a consumer that reads nothing pass its errors to its link.

@@ -92,6 +92,11 @@ impl Producer {
     /// Takes an event from the client, and fails if anything has gone wrong.
     pub fn serve(&self) -> Try<()> {
         self.client.poll(Duration::ZERO);
+        // A failed message purges the queue, and is reported after those that it purged. Only it tells whether to retry.
+        let deadline = Instant::now() + STALL;
+        while self.link.awaits_cause() && self.client.in_flight_count() > 0 && Instant::now() < deadline {
+            self.client.poll(NAP);
+        }
         self.link.check_wanted()?;
         self.link.check_login()?;
         self.link.check_deliveries()
