@@ -231,11 +231,14 @@ def test_dropping_an_operator_keeps_the_pending_rows_of_the_output_of_the_same_n
     out.expect([1, 3])
 
 
-def test_a_refusal_is_not_hidden_by_the_queued_messages_that_it_purges(kafka):
-    txns, out = Topic(kafka), Topic(kafka, partitions=4, **{"max.message.bytes": 10})
-    txns.send({"value": line} for _, line in workloads.transactions(5000, accounts=300))
-    message = refused(*balance(f"{txns.url}?until=end", "--output", f"{out.url}?batch.num.messages=1"))
-    assert "a message is too large" in message and "Purge" not in message
+def test_a_refusal_is_not_hidden_by_the_purge_of_the_marker(kafka):
+    txns = Topic(kafka)
+    txns.pay(1, 2)
+    # Which of the two librdkafka reports first is a race, and the purge wins about once in ten.
+    for _ in range(15):
+        out = Topic(kafka, **{"max.message.bytes": 10})
+        message = refused("run", named_alike(txns, out), "--fresh")
+        assert "a message is too large" in message and "Purge" not in message
 
 
 def test_refused_messages_are_left_out_only_if_asked_and_no_others_are(kafka):
