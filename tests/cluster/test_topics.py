@@ -89,7 +89,7 @@ def test_a_missing_topic_is_refused_before_the_job_is_submitted(cluster, kafka):
 def test_a_row_of_over_a_mebibyte_reaches_a_topic_that_takes_it(cluster, kafka):
     out = Topic(kafka, **{"max.message.bytes": 8 << 20})
     late = {"properties": {"net": "a", "time": 10**12}, "padding": "x" * (2 << 20)}
-    quakes = write("quakes.jsonl", jsonl([{"properties": {"net": "a", "time": 2 * 10**12}}, late]))
+    quakes = write("quakes.jsonl", jsonl([{"properties": {"net": "a", "time": 10**12 + 10**9}}, late]))
     outputs = ["--output", "counts=out", "--output", f"late={out.url}"]
     run(cluster, SAMPLES / "quake-counts", "--input", quakes, *outputs).finish()
     wait_until(out.rows)
