@@ -6,7 +6,7 @@ MAVEN := mvn --batch-mode --quiet --file host/flink/java/pom.xml
 export WEIR_TOOLCHAINS ?= $(abspath target/toolchains)
 
 crates = $(patsubst %/Cargo.toml,%,$(wildcard $(addsuffix /Cargo.toml,$1)))
-RUST_SAMPLES := $(call crates,samples/* samples/*/*)
+RUST_SAMPLES := $(call crates,samples/* samples/*/* samples/nexmark/*/*)
 RUST_TEST_GUESTS := $(call crates,tests/guests/* tests/conformance/rust/*)
 
 # The other languages, each with the program that weir cannot fetch for it.
@@ -15,7 +15,7 @@ LANGUAGES := $(foreach pair,$(NEEDS),$(firstword $(subst :, ,$(pair))))
 AT_HAND := $(shell for pair in $(NEEDS); do command -v $${pair#*:} >/dev/null && echo $${pair%:*}; done)
 
 .PHONY: weir build test-guests demo test test-kafka lint bench bench-samples bench-state bench-accounting bench-languages bench-serve bench-kafka
-.PHONY: flink test-flink bench-flink
+.PHONY: flink test-flink bench-flink bench-nexmark
 
 weir:
 	$(WITH) cargo build --locked --release
@@ -57,6 +57,9 @@ lint: weir $(VENV)/ready
 
 bench: weir
 	benches/compare --worst 2 --mean 3
+
+bench-nexmark: weir
+	benches/nexmark.py --worst 3
 
 bench-flink: flink
 	benches/in_flink.py

@@ -1,11 +1,13 @@
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.io.Serializable;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import org.apache.flink.api.common.eventtime.SerializableTimestampAssigner;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.functions.OpenContext;
 import org.apache.flink.api.common.serialization.BulkWriter;
@@ -57,15 +59,28 @@ public class Peer {
         return txn;
     }
 
+    /** Reads the next record, or gives null at the end. */
+    interface JsonReader<T> extends Serializable {
+        T read(JsonParser json) throws IOException;
+    }
+
     /** Streams JSON straight from bytes to a POJO: no line strings, no tree, no reflection. */
-    static class TxnFormat extends SimpleStreamFormat<Txn> {
+    static class JsonFormat<T> extends SimpleStreamFormat<T> {
+        final Class<T> type;
+        final JsonReader<T> reader;
+
+        JsonFormat(Class<T> type, JsonReader<T> reader) {
+            this.type = type;
+            this.reader = reader;
+        }
+
         @Override
-        public StreamFormat.Reader<Txn> createReader(Configuration config, FSDataInputStream in) throws IOException {
+        public StreamFormat.Reader<T> createReader(Configuration config, FSDataInputStream in) throws IOException {
             JsonParser json = new JsonFactory().createParser(in);
             return new StreamFormat.Reader<>() {
                 @Override
-                public Txn read() throws IOException {
-                    return readTxn(json);
+                public T read() throws IOException {
+                    return reader.read(json);
                 }
 
                 @Override
@@ -76,8 +91,8 @@ public class Peer {
         }
 
         @Override
-        public TypeInformation<Txn> getProducedType() {
-            return Types.POJO(Txn.class);
+        public TypeInformation<T> getProducedType() {
+            return Types.POJO(type);
         }
     }
 
@@ -247,14 +262,24 @@ public class Peer {
         return StreamExecutionEnvironment.getExecutionEnvironment(config);
     }
 
+    static <T> DataStream<T> read(StreamExecutionEnvironment env, String path, Class<T> type, JsonReader<T> reader,
+            Duration disorder, SerializableTimestampAssigner<T> time) {
+        return env.fromSource(
+                FileSource.forRecordStreamFormat(new JsonFormat<>(type, reader), new Path(path)).build(),
+                WatermarkStrategy.<T>forBoundedOutOfOrderness(disorder).withTimestampAssigner(time),
+                "input");
+    }
+
+    static void write(DataStream<String> lines, String folder) {
+        lines.sinkTo(FileSink.forBulkFormat(new Path(folder), (BulkWriter.Factory<String>) LineWriter::new)
+                .withBucketAssigner(new BasePathBucketAssigner<>())
+                .build());
+    }
+
     /** Arguments: WORKLOAD heap|rocksdb PARALLELISM INPUT OUTPUT CHECKPOINTS ROCKSDB_MIB */
     public static void main(String[] args) throws Exception {
         StreamExecutionEnvironment env = environment(args[1], args[2], args[5], args[6]);
-
-        DataStream<Txn> txns = env.fromSource(
-                FileSource.forRecordStreamFormat(new TxnFormat(), new Path(args[3])).build(),
-                WatermarkStrategy.<Txn>forBoundedOutOfOrderness(Duration.ofSeconds(5)).withTimestampAssigner((t, ts) -> t.ts),
-                "txns");
+        DataStream<Txn> txns = read(env, args[3], Txn.class, Peer::readTxn, Duration.ofSeconds(5), (t, ts) -> t.ts);
         DataStream<String> lines = switch (args[0]) {
             case "balance" -> txns.keyBy(t -> t.account).process(new Balance());
             case "merchant-spend" -> txns.keyBy(t -> t.account).process(new MerchantSpend());
@@ -263,9 +288,7 @@ public class Peer {
             case "window-median" -> txns.keyBy(t -> t.account).process(new WindowMedian());
             default -> throw new IllegalArgumentException("unknown workload " + args[0]);
         };
-        lines.sinkTo(FileSink.forBulkFormat(new Path(args[4]), (BulkWriter.Factory<String>) LineWriter::new)
-                .withBucketAssigner(new BasePathBucketAssigner<>())
-                .build());
+        write(lines, args[4]);
         env.execute(args[0]);
     }
 }

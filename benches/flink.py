@@ -23,8 +23,9 @@ def home() -> Path:
 
 
 def compile_against(source: Path, classes: Path, *more_jars: Path) -> str:
-    """Compile one Java file into `classes`, and return the class path to run it with."""
+    """Compile a Java file, and those beside it that it uses, into `classes`. Return the class path to run it with."""
     jars = ":".join([f"{home()}/lib/*", *map(str, more_jars)])
     lint = ["-Xlint:all,-path,-serial,-classfile", "-Werror"]
-    subprocess.run(["javac", *lint, "-proc:none", "-cp", jars, "-d", classes, source], check=True)
+    paths: list[str | Path] = ["-cp", jars, "-sourcepath", source.parent, "-d", classes]
+    subprocess.run(["javac", *lint, "-proc:none", *paths, source], check=True)
     return f"{classes}:{jars}"
