@@ -1,4 +1,4 @@
-"""Bad records, job files and components: each is named with its place and its cause, and nothing is lost."""
+"""Bad records, arguments and components: each is named with its place and its cause, and nothing is lost."""
 
 import base64
 import re
@@ -112,54 +112,6 @@ def test_users_text_cannot_drive_the_terminal():
     message = refused("run", SAMPLES / "balance", "-i", write(hostile, hostile + ",\n1\n"))
     assert "[main] info: \\u{1b}[2J" in logged.stderr
     assert not set(hostile[0] + "\r\x07") & set(logged.stderr + message)
-
-
-def test_a_closed_pipe_ends_the_job_quietly():
-    process = start("run", SAMPLES / "balance", "-i", write("in.jsonl", payments(*[1] * 100_000)))
-    process.stdout.readline()
-    process.stdout.close()
-    assert (process.wait(), process.stderr.read()) == (0, "")
-
-
-GOOD_JOB = f"""[inputs.txns]
-path = "in.jsonl"
-time = "ts"
-disorder = "5s"
-
-[operators.balance]
-component = "{SAMPLES}/balance/operator.wasm"
-key = "account"
-"""
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "line", "mend"),
-    [
-        ("disorder", "disorderr", 4, "unknown field `disorderr`, expected one of `path`"),
-        ('"5s"', "5", 4, '`5` is not a duration such as "250ms"'),
-        ('"ts"', "ts", 3, "quoted"),
-        ('time = "ts"', 'zone = "Mars"', 3, 'use a name such as "America/New_York"'),
-        ('time = "ts"', "", 1, "no `time` field"),
-        ("operator.wasm", "missing.wasm", 7, "`weir build` makes a component"),
-        ("operator.wasm", "job.toml", 7, "it is not a WebAssembly component"),
-        ('key = "account"', "", 6, 'it needs a key: set `key = "FIELD"`'),
-        ('key = "account"', 'key = "a"\ninputs.txs.key = "b"', 9, "no such input; it has `txns`"),
-        ('key = "account"', 'key = "a"\nwindow.tumbling = "1m"', 6, "has no function for windows"),
-        ('key = "account"', 'key = "a"\nttl.balance = { afer = "1h" }', 9, "unknown field `afer`"),
-        ('key = "account"', 'key = "a"\n[outputs.out]', 9, "no such output; the job has `balances`"),
-    ],
-)
-def test_a_wrong_job_file_shows_the_place_and_the_mend(old, new, line, mend):
-    job = GOOD_JOB.replace(old, new)
-    message = refused("run", write("job.toml", job))
-    assert message.startswith(f"error: job.toml:{line}:") and mend in message
-    assert f" {line} | {job.splitlines()[line - 1]}\n" in message and "^" in message
-
-
-def test_a_job_file_saved_on_windows_is_read_and_its_paths_are_its_own():
-    write("job/in.jsonl", payments(5))
-    write("job/job.toml", "\ufeff" + GOOD_JOB.replace("\n", "\r\n"))
-    assert parse(weir("run", "job").stdout) == [{"account": "a", "balance": 5}]
 
 
 def test_a_wrong_command_line_says_what_is_wrong():

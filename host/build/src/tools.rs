@@ -1,7 +1,7 @@
 //! Running other programs, and fetching pinned ones.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -51,7 +51,7 @@ impl Project {
         let folder = parent.join(name);
         let complete = folder.join(".complete");
         if !complete.exists() {
-            eprintln!("fetching {name}");
+            writeln!(io::stderr(), "fetching {name}").ok();
             empty_folder(&folder)?;
             install(&folder)?;
             File::create(&complete).map_err(at(&complete))?;

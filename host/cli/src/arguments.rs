@@ -64,6 +64,8 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         checkpoint: Option<u64>,
         #[command(flatten)]
+        json: Json,
+        #[command(flatten)]
         server: Target,
     },
     /// Host many tenants' jobs behind an HTTP API
@@ -72,6 +74,17 @@ pub enum Command {
     Compile(CompileArguments),
     #[command(flatten)]
     Remote(RemoteCommand),
+    /// Print the JSON Schema of a job file, for editors
+    Schema,
+    /// Print the script that completes weir's commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Json {
+    /// Print JSON
+    #[arg(long = "json")]
+    pub is_wanted: bool,
 }
 
 #[derive(Args)]
@@ -85,6 +98,8 @@ pub struct TestArguments {
     /// Test this component in place of the job's
     #[arg(long, value_name = "OPERATOR.wasm")]
     pub component: Option<PathBuf>,
+    #[command(flatten)]
+    pub json: Json,
 }
 
 #[derive(Args)]

@@ -1,15 +1,18 @@
 //! `weir savepoint`.
 
 use bytesize::ByteSize;
+use weir_server::model::SavepointInfo;
 
+use crate::arguments::Json;
 use crate::inspect::open_storage;
-use crate::report::say;
+use crate::report::{offer_json, say};
 
-pub async fn save(checkpoints: &str, checkpoint: Option<u64>, target: &str) -> anyhow::Result<()> {
-    let savepoint = weir_job::take_savepoint(&open_storage(checkpoints)?, checkpoint, target).await?;
-    say(format_args!("saved checkpoint {} to {target} ({})", savepoint.id, ByteSize(savepoint.size().full_bytes)));
+pub async fn save(checkpoints: &str, checkpoint: Option<u64>, target: String, json: Json) -> anyhow::Result<()> {
+    let savepoint = weir_job::take_savepoint(&open_storage(checkpoints)?, checkpoint, &target).await?;
+    let saved = SavepointInfo { name: target, checkpoint: savepoint.id, bytes: savepoint.size().full_bytes };
+    say(format_args!("saved checkpoint {} to {} ({})", saved.checkpoint, saved.name, ByteSize(saved.bytes)));
     if savepoint.job.is_sealed() {
         say(format_args!("warning: that run drained and closed its timers, so the savepoint takes no new input"));
     }
-    Ok(())
+    offer_json(json, &saved)
 }

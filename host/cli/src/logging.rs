@@ -27,6 +27,8 @@ impl LogFormat {
     pub fn start(&self) {
         let log =
             tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).with_max_level(Level::DEBUG);
+        // It would report a closed standard error on standard error, and panic.
+        let log = log.log_internal_errors(false);
         IS_JSON.store(matches!(self.log_format, Format::Json), Relaxed);
         let own = Targets::new().with_target("weir", Level::INFO).with_target(module_path!(), Level::DEBUG);
         match self.log_format {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod checkpoints;
+mod describe;
 mod inspect;
 mod logging;
 mod project;
@@ -30,8 +31,7 @@ fn main() -> ExitCode {
         outcome
     });
     outcome.unwrap_or_else(|error| {
-        // As in `weir output | head`: the reader has all that it wants.
-        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        if report::is_closed_pipe(&error) {
             return ExitCode::SUCCESS;
         }
         report::say(format_args!("error: {error}"));
@@ -51,14 +51,16 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Serve(arguments) => serve::serve(arguments).await?,
         Command::Compile(arguments) => return serve::compile(arguments),
         Command::Remote(command) => remote::execute(command).await?,
-        Command::Savepoint { checkpoints: job, target: name, checkpoint: None, server }
+        Command::Savepoint { checkpoints: job, target: name, checkpoint: None, json, server }
             if remote::is_job_name(&job) =>
         {
-            remote::take_savepoint(&server.connect()?, &job, name).await?
+            remote::take_savepoint(&server.connect()?, &job, name, json).await?
         }
-        Command::Savepoint { checkpoints, target, checkpoint, .. } => {
-            checkpoints::save(&checkpoints, checkpoint, &target).await?
+        Command::Savepoint { checkpoints, target, checkpoint, json, .. } => {
+            checkpoints::save(&checkpoints, checkpoint, target, json).await?
         }
+        Command::Schema => describe::schema()?,
+        Command::Completions { shell } => describe::completions(shell)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -12,6 +12,7 @@ use weir_operator::{Level, LogLine};
 use weir_records::Printable;
 use weir_server::Console;
 
+use crate::arguments::Json;
 use crate::logging;
 
 /// Whether a progress line is on the terminal, to be erased before anything else is written.
@@ -53,6 +54,21 @@ pub fn show(text: &str) -> anyhow::Result<()> {
 
 pub fn show_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?)
+}
+
+/// Prints a result that people get only a note of.
+pub fn offer_json(json: Json, value: &impl serde::Serialize) -> anyhow::Result<()> {
+    if json.is_wanted { show_json(value) } else { Ok(()) }
+}
+
+/// Whether printing failed as it does in `weir output | head`, where the reader has all that it wants.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Lets a command go on once its reader has gone, where its exit status is still to be decided.
+pub fn despite_closed_pipe(printed: anyhow::Result<()>) -> anyhow::Result<()> {
+    printed.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
 }
 
 pub fn show_table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> anyhow::Result<()> {

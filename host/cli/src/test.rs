@@ -1,7 +1,6 @@
 //! `weir test`.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -9,11 +8,11 @@ use anyhow::{Context, ensure};
 use tokio::sync::Mutex;
 use weir_job::Components;
 use weir_operator::{Component, Limits, Runtime};
-use weir_scenario::Scenario;
+use weir_scenario::{Failure, Scenario};
 
-use crate::arguments::TestArguments;
+use crate::arguments::{Json, TestArguments};
 use crate::project;
-use crate::report::printable;
+use crate::report::{despite_closed_pipe, show, show_json};
 
 /// Loads each file once, however often the job restarts.
 struct Remembered {
@@ -36,7 +35,7 @@ impl Components for Remembered {
     }
 }
 
-pub async fn test(TestArguments { paths, chaos, component }: TestArguments) -> anyhow::Result<ExitCode> {
+pub async fn test(TestArguments { paths, chaos, component, json }: TestArguments) -> anyhow::Result<ExitCode> {
     let files = paths.iter().map(|path| scenarios_in(path)).collect::<anyhow::Result<Vec<_>>>()?.concat();
     let components = Remembered { runtime: project::runtime()?, substitute: component, loaded: Mutex::default() };
     let mut failed = 0;
@@ -51,12 +50,21 @@ pub async fn test(TestArguments { paths, chaos, component }: TestArguments) -> a
         }
         let failures = scenario.test(&components, chaos).await?;
         failed += usize::from(!failures.is_empty());
-        let verdict = format!("{} {}", if failures.is_empty() { "ok    " } else { "FAILED" }, file.display());
-        let lines = std::iter::once(verdict).chain(failures.iter().map(|failure| format!("\n{failure}\n")));
-        io::stdout().write_all(lines.map(|text| printable(&text)).collect::<String>().as_bytes())?;
+        despite_closed_pipe(show_verdict(file, &failures, json))?;
     }
-    writeln!(io::stdout(), "{} passed, {failed} failed", files.len() - failed)?;
+    if !json.is_wanted {
+        despite_closed_pipe(show(&format!("{} passed, {failed} failed", files.len() - failed)))?;
+    }
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn show_verdict(file: &Path, failures: &[Failure], json: Json) -> anyhow::Result<()> {
+    let (scenario, passed) = (file.to_string_lossy(), failures.is_empty());
+    if json.is_wanted {
+        return show_json(&serde_json::json!({ "scenario": scenario, "passed": passed, "failures": failures }));
+    }
+    show(&format!("{} {scenario}", if passed { "ok    " } else { "FAILED" }))?;
+    failures.iter().try_for_each(|failure| show(&format!("\n{failure}\n")))
 }
 
 /// A file itself, or the scenarios in a folder and in its `tests` folder.

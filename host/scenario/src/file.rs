@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toml::{Spanned, Value};
-use weir_job::{Document, Job, JobFile, listed, parse_duration};
+use weir_job::{Document, Job, JobFile, alternatives, listed, parse_duration};
 use weir_records::{TimeParser, Timestamp};
 
 use crate::{Scenario, json};
@@ -158,7 +158,7 @@ fn known(name: &str, kind: &str, key: &str, names: Vec<&str>) -> Result<String, 
         _ if name.is_empty() => {
             Err(format!("say which {kind}, as `{key}.NAME = [...]`; the job has {}", listed(names)))
         }
-        _ => Err(format!("there is no {kind} `{name}`; the job has {}", listed(names))),
+        _ => Err(format!("there is no {kind} `{name}`; the job has {}", alternatives(name, names))),
     }
 }
 

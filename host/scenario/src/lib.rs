@@ -29,7 +29,7 @@ pub struct Scenario {
 }
 
 /// A step that did not give what it should.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize)]
 pub struct Failure {
     /// The file and line of the step.
     place: String,

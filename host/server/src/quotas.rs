@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::time::Duration;
 
-use weir_job::{listed, parse_duration, parse_size};
+use weir_job::{alternatives, parse_duration, parse_size};
 
 use crate::{Kind, Result};
 
@@ -63,7 +63,7 @@ impl Quotas {
         texts.insert("cpu".to_owned(), cores.min(4).to_string());
         for (name, text) in changed {
             if texts.insert(name.clone(), text.clone()).is_none() {
-                let known = listed(texts.keys().filter(|known| *known != name).map(String::as_str));
+                let known = alternatives(name, texts.keys().filter(|known| *known != name).map(String::as_str));
                 return Err(Kind::Invalid.because(format!("there is no quota `{name}`; there are {known}")));
             }
         }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use super::source::Source;
+use crate::arguments::Json;
 use crate::remote::Target;
 
 #[derive(Args)]
@@ -23,9 +24,8 @@ impl Place {
 
 #[derive(Args)]
 pub struct Subject {
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
+    #[command(flatten)]
+    pub json: Json,
     #[command(flatten)]
     pub place: Place,
 }
@@ -86,5 +86,7 @@ pub enum StateCommand {
         /// The job to seed, where the lines are not an export
         #[arg(long, value_name = "JOB.toml")]
         job: Option<PathBuf>,
+        #[command(flatten)]
+        json: Json,
     },
 }

@@ -17,12 +17,17 @@ use weir_job::{Job, JobFile, Overrides};
 pub use self::arguments::{StateCommand, Subject};
 use self::source::Source;
 pub use self::source::open_storage;
+use crate::arguments::Json;
 use crate::project;
-use crate::report::{counted, say, show_json};
+use crate::report::{counted, offer_json, say, show_json};
 
 pub async fn checkpoints(Subject { place, json }: Subject) -> anyhow::Result<()> {
     let listing = place.source()?.list().await?;
-    if json { listing.checkpoints.iter().try_for_each(show_json) } else { print(&listing, json, show::listing) }
+    if json.is_wanted {
+        listing.checkpoints.iter().try_for_each(show_json)
+    } else {
+        print(&listing, json, show::listing)
+    }
 }
 
 pub async fn doctor(Subject { place, json }: Subject) -> anyhow::Result<()> {
@@ -48,11 +53,11 @@ pub async fn state(command: StateCommand) -> anyhow::Result<()> {
             print(&subject.place.source()?.diff(later.as_ref(), limit).await?, subject.json, show::diff)
         }
         StateCommand::Export(place) => place.source()?.export().await,
-        StateCommand::Import { lines, target, job } => import(&lines, &target, job.as_deref()).await,
+        StateCommand::Import { lines, target, job, json } => import(&lines, &target, job.as_deref(), json).await,
     }
 }
 
-async fn import(path: &Path, target: &str, job: Option<&Path>) -> anyhow::Result<()> {
+async fn import(path: &Path, target: &str, job: Option<&Path>, json: Json) -> anyhow::Result<()> {
     let (name, lines): (_, Box<dyn Read + Send>) = match path.to_str() {
         Some("-") => ("standard input".to_owned(), Box::new(io::stdin())),
         _ => (
@@ -73,10 +78,11 @@ async fn import(path: &Path, target: &str, job: Option<&Path>) -> anyhow::Result
         Err(Error::BadLine { line, problem }) => return Err(anyhow!("{name}:{line}: {problem}")),
         imported => imported?,
     };
-    say(format_args!("imported {} to {target} ({})", counted(count, "line"), ByteSize(savepoint.size().full_bytes)));
-    Ok(())
+    let bytes = savepoint.size().full_bytes;
+    say(format_args!("imported {} to {target} ({})", counted(count, "line"), ByteSize(bytes)));
+    offer_json(json, &serde_json::json!({ "name": target, "lines": count, "bytes": bytes }))
 }
 
-fn print<T: Serialize>(result: &T, as_json: bool, text_of: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
-    if as_json { show_json(result) } else { Ok(io::stdout().write_all(text_of(result).as_bytes())?) }
+fn print<T: Serialize>(result: &T, json: Json, text_of: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
+    if json.is_wanted { show_json(result) } else { Ok(io::stdout().write_all(text_of(result).as_bytes())?) }
 }

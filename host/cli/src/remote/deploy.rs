@@ -11,8 +11,9 @@ use weir_operator::Digest;
 use weir_server::model::{Change, Comparison, Deployed, Deployment, Phase};
 
 use super::{Client, pair};
+use crate::arguments::Json;
 use crate::project;
-use crate::report::{counted, say, show};
+use crate::report::{counted, despite_closed_pipe, offer_json, say, show};
 
 #[derive(Args)]
 pub struct DeployArguments {
@@ -37,6 +38,8 @@ pub struct DeployArguments {
     /// Start a new job with the state of one of the tenant's savepoints
     #[arg(long, value_name = "NAME")]
     from_savepoint: Option<String>,
+    #[command(flatten)]
+    json: Json,
 }
 
 pub async fn deploy(client: &Client, arguments: DeployArguments) -> anyhow::Result<()> {
@@ -59,8 +62,8 @@ pub async fn deploy(client: &Client, arguments: DeployArguments) -> anyhow::Resu
     }
     let request = client.request(Method::PUT, &["jobs", &name]).query(&[("dry_run", arguments.dry_run)]);
     let deployed: Deployed = client.fetch(request.json(&deployment)).await?;
-    report(&deployed)?;
-    let Some(job) = deployed.job else { return Ok(()) };
+    report(&deployed, arguments.json)?;
+    let Some(job) = deployed.job.filter(|_| !arguments.json.is_wanted) else { return Ok(()) };
     let inputs = job.inputs.keys().map(|input| ("POST", client.url(&["jobs", &name, "inputs", input])));
     let outputs = job.outputs.iter().map(|output| ("GET ", client.url(&["jobs", &name, "outputs", output])));
     inputs.chain(outputs).try_for_each(|(method, url)| show(&format!("{method} {url}")))
@@ -84,7 +87,8 @@ async fn upload(client: &Client, path: &Path) -> anyhow::Result<String> {
     Ok(digest)
 }
 
-pub fn report(deployed: &Deployed) -> anyhow::Result<()> {
+pub fn report(deployed: &Deployed, json: Json) -> anyhow::Result<()> {
+    despite_closed_pipe(offer_json(json, deployed))?;
     let checked = format!("it has decoded {}", counted(deployed.checked_values as u64, "stored value"));
     let Some(job) = &deployed.job else {
         deployed
@@ -96,7 +100,11 @@ pub fn report(deployed: &Deployed) -> anyhow::Result<()> {
             Change::Swapped => say(format_args!("the version would take over at a barrier; {checked}")),
             Change::Restarted => say(format_args!("the version would restart the job from a checkpoint; {checked}")),
         }
-        return deployed.rehearsal.as_ref().map_or(Ok(()), show_comparison);
+        let Some(comparison) = &deployed.rehearsal else { return Ok(()) };
+        if !json.is_wanted {
+            despite_closed_pipe(show_comparison(comparison))?;
+        }
+        return judge(comparison);
     };
     deployed.dropped.iter().for_each(|name| say(format_args!("note: the saved state of `{name}` is discarded")));
     let (name, version) = (&job.name, job.versions.last().map_or(0, |version| version.number));
@@ -123,6 +131,10 @@ fn show_comparison(comparison: &Comparison) -> anyhow::Result<()> {
             lines => show(&format!("{name}: {old} now (-), {new} then (+)\n  {}", lines.join("\n  ")))?,
         }
     }
+    Ok(())
+}
+
+fn judge(comparison: &Comparison) -> anyhow::Result<()> {
     if comparison.outputs.is_empty() {
         say(format_args!("warning: neither version gave a row, so no output has been compared"));
     }

@@ -9,18 +9,12 @@ use reqwest::Method;
 use weir_job::listed;
 use weir_server::model::{JobStatus, LogLine, NewSavepoint, Phase, SavepointInfo};
 
-use super::{Client, Json};
-use crate::report::{grouped, printable, say, show, show_json, show_table};
+use super::{Client, Reported};
+use crate::arguments::Json;
+use crate::report::{despite_closed_pipe, grouped, offer_json, printable, say, show, show_json, show_table};
 
 /// How long each request of a command that follows waits for news.
 const WAIT_SECONDS: u64 = 30;
-
-#[derive(Args)]
-pub struct StatusArguments {
-    job: String,
-    #[command(flatten)]
-    json: Json,
-}
 
 #[derive(Args)]
 pub struct LogsArguments {
@@ -57,9 +51,9 @@ pub struct SavepointsArguments {
     json: Json,
 }
 
-pub async fn list(client: &Client, as_json: bool) -> anyhow::Result<()> {
+pub async fn list(client: &Client, json: Json) -> anyhow::Result<()> {
     let jobs: Vec<JobStatus> = client.get(&["jobs"]).await?;
-    if as_json {
+    if json.is_wanted {
         return jobs.iter().try_for_each(show_json);
     }
     let row = |job: &JobStatus| {
@@ -71,9 +65,9 @@ pub async fn list(client: &Client, as_json: bool) -> anyhow::Result<()> {
     show_table(["JOB", "PHASE", "VERSION", "IN", "OUT", "DEAD LETTERS"], jobs.iter().map(row))
 }
 
-pub async fn status(client: &Client, arguments: StatusArguments) -> anyhow::Result<()> {
+pub async fn status(client: &Client, arguments: Reported) -> anyhow::Result<()> {
     let job: JobStatus = client.get(&["jobs", &arguments.job]).await?;
-    if arguments.json.json {
+    if arguments.json.is_wanted {
         return show_json(&job);
     }
     let mut lines = vec![("phase", job.phase.to_string())];
@@ -109,7 +103,7 @@ pub async fn logs(client: &Client, LogsArguments { job, follow, json }: LogsArgu
             // Every line has the prefix, so that a guest's cannot pass for the server's.
             let source = line.operator.as_ref().map(|operator| format!("[{operator}] ")).unwrap_or_default();
             let show_text = |text| show(&format!("{} {source}{}: {text}", line.time, line.level));
-            if json.json { show_json(line) } else { line.message.lines().try_for_each(show_text) }?;
+            if json.is_wanted { show_json(line) } else { line.message.lines().try_for_each(show_text) }?;
         }
         if !follow {
             return Ok(());
@@ -146,18 +140,20 @@ pub async fn output(client: &Client, arguments: OutputArguments) -> anyhow::Resu
 }
 
 /// `verb` is `stop` or `start`.
-pub async fn switch(client: &Client, job: &str, verb: &str) -> anyhow::Result<()> {
-    match client.fetch(client.request(Method::POST, &["jobs", job, verb])).await? {
+pub async fn switch(client: &Client, Reported { job, json }: Reported, verb: &str) -> anyhow::Result<()> {
+    let status: JobStatus = client.fetch(client.request(Method::POST, &["jobs", &job, verb])).await?;
+    despite_closed_pipe(offer_json(json, &status))?;
+    match status {
         JobStatus { phase: Phase::Failing, error, .. } => bail!("{job} fails: {}", error.unwrap_or_default()),
         JobStatus { phase, .. } => say(format_args!("{job} is {phase}")),
     }
     Ok(())
 }
 
-pub async fn take_savepoint(client: &Client, job: &str, name: String) -> anyhow::Result<()> {
+pub async fn take_savepoint(client: &Client, job: &str, name: String, json: Json) -> anyhow::Result<()> {
     let saved: SavepointInfo = client.post(&["jobs", job, "savepoints"], &NewSavepoint { name }).await?;
     say(format_args!("saved checkpoint {} as {} ({})", saved.checkpoint, saved.name, ByteSize(saved.bytes)));
-    Ok(())
+    offer_json(json, &saved)
 }
 
 pub async fn savepoints(client: &Client, arguments: SavepointsArguments) -> anyhow::Result<()> {
@@ -165,7 +161,7 @@ pub async fn savepoints(client: &Client, arguments: SavepointsArguments) -> anyh
         return client.delete(&["savepoints", &name]).await;
     }
     let savepoints: Vec<SavepointInfo> = client.get(&["savepoints"]).await?;
-    if arguments.json.json {
+    if arguments.json.is_wanted {
         return savepoints.iter().try_for_each(show_json);
     }
     let row = |saved: SavepointInfo| [saved.name, saved.checkpoint.to_string(), ByteSize(saved.bytes).to_string()];

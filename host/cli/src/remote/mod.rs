@@ -13,6 +13,8 @@ pub use deploy::usual_name;
 pub use jobs::take_savepoint;
 use weir_server::model::{Rescale, Rollback};
 
+use crate::arguments::Json;
+
 #[derive(Subcommand)]
 pub enum RemoteCommand {
     /// Create a job on a server, or upgrade it in place
@@ -20,15 +22,15 @@ pub enum RemoteCommand {
     /// List the tenant's jobs
     List(Remote<Json>),
     /// Show how a job is doing
-    Status(Remote<jobs::StatusArguments>),
+    Status(Remote<Reported>),
     /// Print a job's log
     Logs(Remote<jobs::LogsArguments>),
     /// Print a job's committed rows
     Output(Remote<jobs::OutputArguments>),
     /// Stop a job with a checkpoint
-    Stop(Remote<Named>),
+    Stop(Remote<Reported>),
     /// Start a job that is stopped, or retry one that is failing
-    Start(Remote<Named>),
+    Start(Remote<Reported>),
     /// Change a job's parallelism
     Rescale(Remote<RescaleArguments>),
     /// Run an earlier version of a job again, over its state as it is now
@@ -57,10 +59,10 @@ pub struct Named {
 }
 
 #[derive(Args)]
-pub struct Json {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+pub struct Reported {
+    job: String,
+    #[command(flatten)]
+    json: Json,
 }
 
 #[derive(Args)]
@@ -68,6 +70,8 @@ pub struct RescaleArguments {
     job: String,
     /// The number of tasks for each operator
     parallelism: NonZero<usize>,
+    #[command(flatten)]
+    json: Json,
 }
 
 #[derive(Args)]
@@ -79,24 +83,26 @@ pub struct RollbackArguments {
     /// Discard saved state that the version does not fit: OPERATOR or OPERATOR.STATE
     #[arg(long, value_name = "NAME")]
     drop_state: Vec<String>,
+    #[command(flatten)]
+    json: Json,
 }
 
 pub async fn execute(command: RemoteCommand) -> anyhow::Result<()> {
     match command {
         RemoteCommand::Deploy(Remote { own, target }) => deploy::deploy(&target.connect()?, own).await,
-        RemoteCommand::List(Remote { own, target }) => jobs::list(&target.connect()?, own.json).await,
+        RemoteCommand::List(Remote { own, target }) => jobs::list(&target.connect()?, own).await,
         RemoteCommand::Status(Remote { own, target }) => jobs::status(&target.connect()?, own).await,
         RemoteCommand::Logs(Remote { own, target }) => jobs::logs(&target.connect()?, own).await,
         RemoteCommand::Output(Remote { own, target }) => jobs::output(&target.connect()?, own).await,
-        RemoteCommand::Stop(Remote { own, target }) => jobs::switch(&target.connect()?, &own.job, "stop").await,
-        RemoteCommand::Start(Remote { own, target }) => jobs::switch(&target.connect()?, &own.job, "start").await,
+        RemoteCommand::Stop(Remote { own, target }) => jobs::switch(&target.connect()?, own, "stop").await,
+        RemoteCommand::Start(Remote { own, target }) => jobs::switch(&target.connect()?, own, "start").await,
         RemoteCommand::Rescale(Remote { own, target }) => {
             let rescale = Rescale { parallelism: own.parallelism };
-            deploy::report(&target.connect()?.post(&["jobs", &own.job, "rescale"], &rescale).await?)
+            deploy::report(&target.connect()?.post(&["jobs", &own.job, "rescale"], &rescale).await?, own.json)
         }
         RemoteCommand::Rollback(Remote { own, target }) => {
             let rollback = Rollback { version: own.to, drop_state: own.drop_state };
-            deploy::report(&target.connect()?.post(&["jobs", &own.job, "rollback"], &rollback).await?)
+            deploy::report(&target.connect()?.post(&["jobs", &own.job, "rollback"], &rollback).await?, own.json)
         }
         RemoteCommand::Delete(Remote { own, target }) => target.connect()?.delete(&["jobs", &own.job]).await,
         RemoteCommand::Savepoints(Remote { own, target }) => jobs::savepoints(&target.connect()?, own).await,

@@ -9,7 +9,8 @@ use reqwest::Method;
 use weir_job::Document;
 use weir_server::model::{Grant, NewTenant, NewToken, Scope, TenantInfo, TokenInfo};
 
-use super::{Client, Json, pair};
+use super::{Client, pair};
+use crate::arguments::Json;
 use crate::report::{grouped, say, show, show_json, show_table};
 
 #[derive(Args)]
@@ -26,6 +27,8 @@ enum TenantCommand {
         /// A quota that differs from the default, such as disk=50GiB
         #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
         quota: Vec<(String, String)>,
+        #[command(flatten)]
+        json: Json,
     },
     /// List the tenants
     List(Json),
@@ -66,6 +69,8 @@ enum TokenCommand {
         /// It can change nothing
         #[arg(long, conflicts_with = "ingest_only")]
         read_only: bool,
+        #[command(flatten)]
+        json: Json,
     },
     /// List the tenant's tokens
     List(Json),
@@ -78,24 +83,25 @@ enum TokenCommand {
 
 pub async fn tenant(client: &Client, arguments: TenantArguments) -> anyhow::Result<()> {
     match arguments.command {
-        TenantCommand::Create { name, quota } => {
-            show_secret(client.post(&["tenants"], &NewTenant { name, quotas: quota.into_iter().collect() }).await?)
-        }
-        TenantCommand::List(Json { json }) => {
+        TenantCommand::Create { name, quota, json } => show_secret(
+            client.post(&["tenants"], &NewTenant { name, quotas: quota.into_iter().collect() }).await?,
+            json,
+        ),
+        TenantCommand::List(json) => {
             let tenants: Vec<TenantInfo> = client.get(&["tenants"]).await?;
             let row = |tenant: &TenantInfo| {
                 let [jobs, state, disk] = ["jobs", "state", "disk"].map(|quota| used(tenant, quota));
                 [tenant.name.clone(), jobs, state, disk]
             };
-            if json {
+            if json.is_wanted {
                 tenants.iter().try_for_each(show_json)
             } else {
                 show_table(["TENANT", "JOBS", "STATE", "DISK"], tenants.iter().map(row))
             }
         }
-        TenantCommand::Show(Json { json }) => {
+        TenantCommand::Show(json) => {
             let tenant: TenantInfo = client.get(&["tenant"]).await?;
-            if json {
+            if json.is_wanted {
                 return show_json(&tenant);
             }
             let row = |(name, limit): (&String, &String)| [name.clone(), limit.clone(), used(&tenant, name)];
@@ -119,18 +125,18 @@ pub async fn tenant(client: &Client, arguments: TenantArguments) -> anyhow::Resu
 
 pub async fn token(client: &Client, arguments: TokenArguments) -> anyhow::Result<()> {
     match arguments.command {
-        TokenCommand::Create { ingest_only, read_only } => {
+        TokenCommand::Create { ingest_only, read_only, json } => {
             let scope = match (ingest_only, read_only) {
                 (true, _) => Scope::Ingest,
                 (_, true) => Scope::Read,
                 _ => Scope::Full,
             };
-            show_secret(client.post(&["tokens"], &NewToken { scope }).await?)
+            show_secret(client.post(&["tokens"], &NewToken { scope }).await?, json)
         }
-        TokenCommand::List(Json { json }) => {
+        TokenCommand::List(json) => {
             let tokens: Vec<TokenInfo> = client.get(&["tokens"]).await?;
             let row = |token: &TokenInfo| [token.id.clone(), token.scope.to_string(), token.created.clone()];
-            if json {
+            if json.is_wanted {
                 tokens.iter().try_for_each(show_json)
             } else {
                 show_table(["ID", "SCOPE", "CREATED"], tokens.iter().map(row))
@@ -140,9 +146,9 @@ pub async fn token(client: &Client, arguments: TokenArguments) -> anyhow::Result
     }
 }
 
-fn show_secret(token: TokenInfo) -> anyhow::Result<()> {
+fn show_secret(token: TokenInfo, json: Json) -> anyhow::Result<()> {
     say(format_args!("token {} is not shown again; keep it in WEIR_TOKEN", token.id));
-    show(&token.token.unwrap_or_default())
+    if json.is_wanted { show_json(&token) } else { show(&token.token.unwrap_or_default()) }
 }
 
 /// It is empty for a quota that does not add up.

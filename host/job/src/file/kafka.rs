@@ -3,18 +3,22 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::{Table, Value};
 use weir_connectors::kafka::Start;
 use weir_records::TimeParser;
 
+use super::schema::add_connection_and_topic;
 use super::{KeyFields, Span, Text};
+use crate::names::suggestion;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ConnectionTable {
     pub url: String,
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     options: Table,
 }
 
@@ -37,8 +41,9 @@ impl ConnectionTable {
 }
 
 /// An input's `kafka` table, but for the connection and the topic.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[schemars(description = "Where and how a topic is read.", transform = add_connection_and_topic)]
 pub(crate) struct InputSettings {
     pub start: Option<Text<StartName>>,
     pub until: Option<Until>,
@@ -49,8 +54,9 @@ pub(crate) struct InputSettings {
 }
 
 /// An output's.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[schemars(description = "How a topic is written.", transform = add_connection_and_topic)]
 pub(crate) struct OutputSettings {
     pub key: Option<KeyFields>,
     pub time: Option<String>,
@@ -72,27 +78,28 @@ impl FromStr for StartName {
             "latest" => Start::Latest,
             "group" => Start::Group,
             _ => Start::Time(TimeParser::default().parse(text.as_bytes()).map_err(|_| {
+                let meant = suggestion(text, ["earliest", "latest", "group"]);
                 format!(
-                    "`{text}` is not \"earliest\", \"latest\", \"group\" or a time such as \"2026-01-31T12:00:00Z\""
+                    "`{text}` is not \"earliest\", \"latest\", \"group\" or a time such as \"2026-01-31T12:00:00Z\"{meant}"
                 )
             })?),
         }))
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Until {
     End,
 }
 
-#[derive(PartialEq, Eq, Deserialize)]
+#[derive(PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Skip {
     Skip,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum DeliveryName {
     #[default]

@@ -2,6 +2,7 @@
 
 mod document;
 pub(crate) mod kafka;
+mod schema;
 mod values;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use document::Document;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 pub(crate) use values::{ConfigValue, KeyFields, ShortOr, Size, Span, SpanOrOff, Text};
@@ -28,7 +30,7 @@ use crate::{Error, Hosting, Result};
 const LONE_OPERATOR: &str = "main";
 
 /// Where state is kept.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum BackendName {
     /// In memory.
@@ -86,11 +88,14 @@ pub struct JobFile {
     pub(crate) job: JobTable,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct JobTable {
+    #[schemars(with = "BTreeMap<String, InputTable>")]
     pub inputs: BTreeMap<Spanned<String>, InputTable>,
+    #[schemars(with = "BTreeMap<String, OperatorTable>")]
     pub operators: BTreeMap<Spanned<String>, OperatorTable>,
+    #[schemars(with = "BTreeMap<String, OutputTable>")]
     pub outputs: BTreeMap<Spanned<String>, OutputTable>,
     pub connections: BTreeMap<String, kafka::ConnectionTable>,
     pub checkpoints: CheckpointTable,
@@ -101,10 +106,11 @@ pub(crate) struct JobTable {
     pub dead_letter: Option<PathBuf>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct InputTable {
     pub path: Option<PathBuf>,
+    #[schemars(with = "Option<kafka::InputSettings>")]
     pub kafka: Option<toml::Table>,
     pub format: Option<FormatName>,
     pub time: Option<String>,
@@ -117,12 +123,15 @@ pub(crate) struct InputTable {
     pub follow: bool,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct OperatorTable {
+    #[schemars(with = "PathBuf")]
     pub component: Spanned<PathBuf>,
+    #[schemars(with = "Option<KeyFields>")]
     pub key: Option<Spanned<KeyFields>>,
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, EdgeTable>")]
     pub inputs: BTreeMap<Spanned<String>, EdgeTable>,
     #[serde(default)]
     pub config: BTreeMap<String, ConfigValue>,
@@ -134,14 +143,16 @@ pub(crate) struct OperatorTable {
     pub limits: LimitsTable,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EdgeTable {
+    #[schemars(with = "Option<String>")]
     pub from: Option<Spanned<String>>,
+    #[schemars(with = "Option<KeyFields>")]
     pub key: Option<Spanned<KeyFields>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct WindowTable {
     pub tumbling: Option<Text<Span>>,
@@ -150,6 +161,7 @@ pub(crate) struct WindowTable {
     pub offset: Option<Text<Span>>,
     pub session: Option<Text<Span>>,
     pub count: Option<NonZero<u32>>,
+    #[schemars(with = "Option<schema::Clock>")]
     pub clock: Option<TimeDomain>,
     pub zone: Option<Text<Zone>>,
     pub lateness: Option<Text<Span>>,
@@ -157,7 +169,7 @@ pub(crate) struct WindowTable {
 }
 
 /// What becomes of a record that is too late for its windows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum LatePolicy {
     Output,
@@ -165,16 +177,17 @@ pub(crate) enum LatePolicy {
     Fail,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct TtlTable {
     pub after: Text<Span>,
+    #[schemars(with = "Option<schema::Clock>")]
     pub clock: Option<TimeDomain>,
     pub refresh_on_read: Option<bool>,
     pub return_expired: Option<bool>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct LimitsTable {
     pub memory: Option<Text<Size>>,
@@ -182,17 +195,19 @@ pub(crate) struct LimitsTable {
     pub growth: Option<Text<Size>>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct OutputTable {
     pub path: Option<PathBuf>,
+    #[schemars(with = "Option<kafka::OutputSettings>")]
     pub kafka: Option<toml::Table>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct CheckpointTable {
     pub dir: Option<String>,
+    #[schemars(with = "Option<String>")]
     pub connection: Option<Spanned<String>>,
     pub interval: Option<Text<Span>>,
     pub min_pause: Option<Text<Span>>,
@@ -234,7 +249,22 @@ impl JobFile {
                 return Err(file.error(name.span(), "a name must be 1 to 64 letters, digits, `_` or `-`"));
             }
         }
+        file.refuse_empty_fields()?;
         Ok(file)
+    }
+
+    /// To the decoder, a field with no name is the whole record.
+    fn refuse_empty_fields(&self) -> Result<()> {
+        if let Some((name, _)) = self.job.inputs.iter().find(|(_, input)| input.time.as_deref() == Some("")) {
+            return Err(self.error(name.span(), "its `time` is empty; name a field, or leave the line out"));
+        }
+        let mut keys = self.job.operators.values().flat_map(|operator| {
+            operator.key.iter().chain(operator.inputs.values().filter_map(|edge| edge.key.as_ref()))
+        });
+        match keys.find(|key| key.as_ref().to_vec().iter().any(String::is_empty)) {
+            Some(key) => Err(self.error(key.span(), "a key's field needs a name")),
+            None => Ok(()),
+        }
     }
 
     /// The parallelism, if the file sets it.

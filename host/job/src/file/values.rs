@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::str::FromStr;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::de::{self, Deserialize, Deserializer, IntoDeserializer, Visitor};
 use weir_records::Timestamp;
 
@@ -63,7 +64,8 @@ impl FromStr for Size {
 }
 
 /// A value that the job file gives as a string. A bare number gets the same message as a string with no unit.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, JsonSchema)]
+#[schemars(inline, with = "String", description = "", bound = "")]
 pub(crate) struct Text<T>(pub T);
 
 impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Text<T> {
@@ -73,7 +75,8 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Text<T> {
 }
 
 /// Any value, as the text that a guest gets: a string as it is, and anything else as JSON.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, JsonSchema)]
+#[schemars(inline, with = "serde_json::Value")]
 pub(crate) struct ConfigValue(pub String);
 
 impl<'de> Deserialize<'de> for ConfigValue {
@@ -88,7 +91,8 @@ impl<'de> Deserialize<'de> for ConfigValue {
 
 /// A table or a list, which may be shortened to the one string that matters most. Unlike an untagged enum, it keeps
 /// the message and the place of an error in either form.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, JsonSchema)]
+#[schemars(inline, untagged, description = "")]
 pub(crate) enum ShortOr<Short, Long> {
     Short(Short),
     Long(Long),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use weir_checkpoint::Storage;
 
-use super::listed;
+use crate::names::listed;
 use crate::{Connection, Error, Hosting, Job, JobFile, Overrides, Result};
 
 const USUAL_INTERVAL: Duration = Duration::from_secs(5);

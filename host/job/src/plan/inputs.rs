@@ -9,7 +9,8 @@ use weir_records::{Decoder, Projection, TimeParser};
 
 use super::kafka::{End, url_in, without_secrets};
 use super::wiring::Wiring;
-use super::{EventTime, Input, Origin, Stream, listed, split_named};
+use super::{EventTime, Input, Origin, Stream, split_named};
+use crate::names::{alternatives, listed};
 use crate::{Error, JobFile, Overrides, Result};
 
 const DAY_MILLIS: i64 = 86_400_000;
@@ -50,7 +51,8 @@ impl Planner {
 
         let hosted_files = flags.hosting.iter().flat_map(|hosting| hosting.files.keys());
         if let Some(unknown) = hosted_files.chain(&flags.supplied).find(|name| !names.contains(&name.as_str())) {
-            return Err(Error::Invalid(format!("there is no input `{unknown}`; the job has {}", listed(names))));
+            let names = alternatives(unknown, names);
+            return Err(Error::Invalid(format!("there is no input `{unknown}`; the job has {names}")));
         }
 
         let mut inputs = Vec::new();

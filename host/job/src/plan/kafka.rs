@@ -10,8 +10,8 @@ use toml::{Table, Value};
 use weir_connectors::kafka::{Cluster, Delivery, MessageFields, Reading, Topic, Url};
 use weir_records::{Field, Scalar};
 
-use super::listed;
 use crate::file::kafka::{DeliveryName, InputSettings, OutputSettings, Skip};
+use crate::names::{alternatives, listed, with_suggestion};
 use crate::{Hosting, JobFile, Overrides};
 
 const USUAL_DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
@@ -72,7 +72,7 @@ impl End<'_> {
         let (topic, settings): (_, OutputSettings) = self.resolve()?;
         let find = |setting: &str, name: &str, scalar: Option<Scalar>| {
             let Some(column) = fields.iter().position(|field| field.name == name) else {
-                let names = listed(fields.iter().map(|field| field.name.as_str()));
+                let names = alternatives(name, fields.iter().map(|field| field.name.as_str()));
                 return Err(format!("`{setting}` names the field `{name}`, but the output has {names}"));
             };
             match scalar {
@@ -138,7 +138,9 @@ impl End<'_> {
             Some(hosting) => granted(hosting, connection.as_deref())?,
             None => self.own_cluster(connection.as_deref(), brokers, &options)?,
         };
-        let settings = table.try_into().map_err(|error| error.to_string().trim_end().replace('\n', " "))?;
+        let settings = table.try_into().map_err(|error: toml::de::Error| {
+            error.to_string().lines().map(with_suggestion).collect::<Vec<_>>().join(" ")
+        })?;
         Ok((Topic::new(Arc::new(cluster), &topic)?, settings))
     }
 
@@ -155,7 +157,7 @@ impl End<'_> {
             None if brokers.is_empty() => Err("it needs a `kafka.connection`, or kafka://HOST:PORT/TOPIC".to_owned()),
             None => Cluster::own(&brokers, &[in_url]),
             Some((name, None)) => {
-                let names = listed(connections.keys().map(String::as_str));
+                let names = alternatives(name, connections.keys().map(String::as_str));
                 Err(format!("there is no [connections.{name}]; the job has {names}"))
             }
             Some((name, Some(table))) => {

@@ -25,6 +25,7 @@ use weir_records::{Decoder, Field, Scalar, Zone};
 use weir_state::{KeyGroup, StateId, StateSpec};
 
 use crate::file::LatePolicy;
+use crate::names::alternatives;
 use crate::{BackendName, DEAD_LETTERS, Error, Hosting, JobFile, Overrides, Result};
 
 /// A job that is ready to run.
@@ -282,7 +283,7 @@ impl Job {
             ref found => {
                 let names: Vec<_> = states().map(|(id, _, spec)| format!("{id}.{}", spec.name)).collect();
                 let problem = if found.is_empty() { "there is no state" } else { "several operators have a state" };
-                Err(format!("{problem} `{name}`; the job has {}", listed(names.iter().map(String::as_str))))
+                Err(format!("{problem} `{name}`; the job has {}", alternatives(name, names.iter().map(String::as_str))))
             }
         }
     }
@@ -327,10 +328,4 @@ fn split_named<'a>(argument: &'a str, names: &[&str]) -> (Option<usize>, &'a str
     let named =
         argument.split_once('=').and_then(|(name, path)| Some((names.iter().position(|&known| known == name)?, path)));
     named.map_or((None, argument), |(position, path)| (Some(position), path))
-}
-
-/// Names for a message: `a`, `b`.
-pub fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    let names: Vec<_> = names.into_iter().map(|name| format!("`{name}`")).collect();
-    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }

@@ -7,8 +7,9 @@ use weir_state::{TimeDomain, Ttl};
 
 use super::inputs::Planner;
 use super::wiring::Wired;
-use super::{Components, Edge, Stage, Stream, listed};
+use super::{Components, Edge, Stage, Stream};
 use crate::file::{LatePolicy, LimitsTable, OperatorTable, ShortOr, Span, Text, WindowTable};
+use crate::names::alternatives;
 use crate::{JobFile, Overrides, Result};
 
 pub(super) struct Loaded<'a> {
@@ -106,6 +107,11 @@ pub(super) fn plan(
     timed_inputs.sort_unstable();
     timed_inputs.dedup();
 
+    let states = || descriptor.states.iter().map(|state| state.name.as_str());
+    if let Some(unknown) = table.ttl.keys().find(|name| !states().any(|state| state == *name)) {
+        let states = alternatives(unknown, states());
+        return Err(invalid(format!("there is a TTL for `{unknown}`, but no state of that name; it has {states}")));
+    }
     let zones: Vec<_> =
         timed_inputs.iter().filter_map(|&input| inputs.inputs[input].time.as_ref()).map(|time| &time.zone).collect();
     let settings = Settings {
@@ -163,7 +169,7 @@ fn edge(
                 match (offered.fields.iter().enumerate().find(|(_, field)| field.name == name), wanted) {
                     (None, Some(wanted)) if is_optional => Ok(Err(wanted.scalar)),
                     (None, _) => {
-                        let names = listed(offered.fields.iter().map(|field| field.name.as_str()));
+                        let names = alternatives(name, offered.fields.iter().map(|field| field.name.as_str()));
                         Err(format!("it needs the field `{name}`, which `{stream}` lacks; that has {names}"))
                     }
                     (Some((_, found)), Some(wanted)) if found.scalar != wanted.scalar => Err(format!(

@@ -3,8 +3,9 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::kafka::{End, url_in, without_secrets};
-use super::{Job, Output, Stage, Stream, listed, split_named};
+use super::{Job, Output, Stage, Stream, split_named};
 use crate::file::LatePolicy;
+use crate::names::{alternatives, listed};
 use crate::{Error, Hosting, JobFile, Overrides, Result};
 
 /// A stream is written if no operator reads it, or if the job file or the command line names it. Its name is its own,
@@ -41,7 +42,8 @@ pub(super) fn plan(file: &JobFile, flags: &Overrides, stages: &[Stage]) -> Resul
     for (name, table) in &file.job.outputs {
         let position = names.iter().position(|known| known == name.as_ref());
         let unknown = || {
-            file.error(name.span(), format!("there is no such output; the job has {}", listed(names.iter().copied())))
+            let names = alternatives(name.as_ref(), names.iter().copied());
+            file.error(name.span(), format!("there is no such output; the job has {names}"))
         };
         let path = file.locate(table.path.as_deref(), table.kafka.as_ref());
         let path = path.map_err(|problem| file.error(name.span(), format!("output `{}` {problem}", name.as_ref())))?;

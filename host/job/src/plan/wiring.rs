@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::Stream;
 use super::operators::Loaded;
-use super::{Stream, listed};
+use crate::names::alternatives;
 use crate::{JobFile, Result};
 
 pub(super) struct Wiring<'a> {
@@ -28,9 +29,8 @@ pub(super) fn connect<'a>(file: &'a JobFile, operators: Vec<Loaded<'a>>) -> Resu
         let described = &operator.component.descriptor().inputs;
         let names = || described.iter().map(|input| input.name.as_str());
         if let Some(unknown) = operator.table.inputs.keys().find(|name| !names().any(|known| known == name.as_ref())) {
-            return Err(
-                file.error(unknown.span(), format!("the component has no such input; it has {}", listed(names())))
-            );
+            let names = alternatives(unknown.as_ref(), names());
+            return Err(file.error(unknown.span(), format!("the component has no such input; it has {names}")));
         }
         let mut own = Vec::new();
         for name in names() {
@@ -42,7 +42,7 @@ pub(super) fn connect<'a>(file: &'a JobFile, operators: Vec<Loaded<'a>>) -> Resu
                 [] if from.is_some() => {
                     return Err(file.error(
                         place,
-                        format!("there is no such stream; there is {}", all_streams(&inputs, &operators)),
+                        format!("there is no such stream; there is {}", all_streams(wanted, &inputs, &operators)),
                     ));
                 }
                 [] if file.job.inputs.is_empty() => {
@@ -70,8 +70,8 @@ pub(super) fn connect<'a>(file: &'a JobFile, operators: Vec<Loaded<'a>>) -> Resu
     let mut wired = Vec::new();
     for (operator, own) in operators.iter().zip(&sources) {
         if let Some(position) = own.iter().position(Option::is_none) {
-            let (name, streams) =
-                (&operator.component.descriptor().inputs[position].name, all_streams(&inputs, &operators));
+            let name = &operator.component.descriptor().inputs[position].name;
+            let streams = all_streams(name, &inputs, &operators);
             let message = format!(
                 "nothing feeds its input `{name}`; add [inputs.{name}], or set `inputs.{name}.from` to one of {streams}"
             );
@@ -111,12 +111,12 @@ fn streams_named(
     streams
 }
 
-fn all_streams(inputs: &[(String, Range<usize>)], operators: &[Loaded<'_>]) -> String {
+fn all_streams(wanted: &str, inputs: &[(String, Range<usize>)], operators: &[Loaded<'_>]) -> String {
     let outputs = operators.iter().flat_map(|operator| {
         operator.component.descriptor().outputs.iter().map(|output| format!("{}.{}", operator.id.as_ref(), output.name))
     });
     let names: Vec<_> = inputs.iter().map(|input| input.0.clone()).chain(outputs).collect();
-    listed(names.iter().map(String::as_str))
+    alternatives(wanted, names.iter().map(String::as_str))
 }
 
 /// Sorts the operators so that each follows those that it reads from, and renumbers the streams to match.
