@@ -15,7 +15,7 @@ LANGUAGES := $(foreach pair,$(NEEDS),$(firstword $(subst :, ,$(pair))))
 AT_HAND := $(shell for pair in $(NEEDS); do command -v $${pair#*:} >/dev/null && echo $${pair%:*}; done)
 
 .PHONY: weir build test-guests demo test test-kafka lint bench bench-samples bench-state bench-accounting bench-languages bench-serve bench-kafka
-.PHONY: flink test-flink bench-flink bench-nexmark
+.PHONY: flink test-flink bench-flink bench-nexmark bench-corners bench-targets
 
 weir:
 	$(WITH) cargo build --locked --release
@@ -66,6 +66,12 @@ bench-flink: flink
 
 bench-samples: weir
 	benches/samples.py
+
+bench-corners: test-guests
+	benches/corners.py
+
+bench-targets: weir
+	benches/targets.py
 
 bench-state: test-guests
 	benches/large_state.py
