@@ -15,7 +15,7 @@ LANGUAGES := $(foreach pair,$(NEEDS),$(firstword $(subst :, ,$(pair))))
 AT_HAND := $(shell for pair in $(NEEDS); do command -v $${pair#*:} >/dev/null && echo $${pair%:*}; done)
 
 .PHONY: weir build test-guests demo test test-kafka lint bench bench-samples bench-state bench-accounting bench-languages bench-serve bench-kafka
-.PHONY: flink test-flink bench-flink bench-nexmark bench-corners bench-targets
+.PHONY: dist flink test-flink bench-flink bench-nexmark bench-corners bench-targets
 
 weir:
 	$(WITH) cargo build --locked --release
@@ -23,6 +23,9 @@ weir:
 
 build: weir $(AT_HAND:%=target/built/samples/%)
 	@$(foreach language,$(filter-out $(AT_HAND),$(LANGUAGES)),echo "samples/$(language) lacks its toolchain";)
+
+dist: weir
+	$(WITH) scripts/pack-dist $(WEIR) target/dist
 
 flink: weir
 	scripts/gather-native target/release/libweir_flink.so target/flink/native
@@ -45,9 +48,10 @@ test-kafka: weir $(VENV)/ready
 test-flink: flink test-guests $(VENV)/ready
 	$(WITH) $(VENV)/bin/pytest tests/cluster
 
-lint: weir $(VENV)/ready
+lint: weir $(VENV)/ready target/built/samples/go target/built/tests/conformance/go
 	$(WITH) cargo fmt --all --check
 	$(WITH) cargo clippy --locked --release --workspace --all-targets -- --deny warnings
+	RUSTDOCFLAGS="--deny warnings" $(WITH) cargo doc --locked --release --no-deps --lib
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
