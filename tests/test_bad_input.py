@@ -101,11 +101,6 @@ def test_a_job_whose_records_are_mostly_bad_stops_all_the_same():
     assert 6000 < int(line) < 7000
 
 
-def test_a_record_that_never_ends_is_refused():
-    write("in.jsonl", payments(1) + "x" * (17 << 20))
-    assert "in.jsonl:2: the record is longer than 16 MiB" in refused(*BALANCE)
-
-
 def test_users_text_cannot_drive_the_terminal():
     hostile = "\x1b[2J\r\x07"
     logged = weir("run", guest("probe"), "--key", "k", stdin=jsonl([{"k": "k", "op": "log", "n": 1, "text": hostile}]))

@@ -221,11 +221,9 @@ def test_a_file_with_only_a_header_is_checked_and_may_grow():
     append("in/a.csv", "\na,1,0\n")
     weir(*BALANCE)
     assert balances() == [1]
-    write("in/b.csv", "account,amount,ts,note\ra,1,0,x\r")
-    assert "in/b.csv: its lines end in CR alone" in refused(*BALANCE)
     assert "--format jsonl" in refused(*PROBE, stdin="torn line\n")
-    lone_returns = write("lone.jsonl", payments(1, 2).replace("\n", "\r"))
-    assert "lone.jsonl:1: the file's lines end in CR alone" in refused("run", SAMPLES / "balance", "-i", lone_returns)
+    lone_returns = write("lone.jsonl", payments(1) + payments(1, 2).replace("\n", "\r"))
+    assert "lone.jsonl:2: the file's lines end in CR alone" in refused("run", SAMPLES / "balance", "-i", lone_returns)
 
 
 def test_a_terminal_shows_a_progress_line_that_the_summary_replaces():

@@ -10,6 +10,7 @@ use clap::{Args, Parser, Subcommand};
 use weir_build::Language;
 use weir_connectors::FormatName;
 use weir_job::{BackendName, Overrides, parse_duration, parse_size};
+use weir_records::{DecimalMark, TimeFormat};
 
 use crate::inspect::{StateCommand, Subject};
 use crate::logging::LogFormat;
@@ -132,9 +133,15 @@ pub struct RunArguments {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = "Input")]
     disorder: Option<Duration>,
     /// The format, where a file's extension and first character do not tell
-    #[arg(long, help_heading = "Input", value_parser = PossibleValuesParser::new(["jsonl", "csv"])
-        .map(|name| if name == "csv" { FormatName::Csv } else { FormatName::Jsonl }))]
+    #[arg(long, help_heading = "Input", value_parser = format_parser())]
     format: Option<FormatName>,
+    /// How times are spelt: s, ms, us, ns, excel, or a pattern such as "%d/%m/%Y %H:%M"
+    #[arg(long, value_name = "FORMAT", help_heading = "Input")]
+    time_format: Option<TimeFormat>,
+    /// The decimal mark of numbers that could have either, such as 1,300
+    #[arg(long, value_name = "MARK", help_heading = "Input", value_parser = PossibleValuesParser::new([".", ","])
+        .map(|mark| if mark == "." { DecimalMark::Point } else { DecimalMark::Comma }))]
+    decimal: Option<DecimalMark>,
     /// Keep reading appended lines and new files
     #[arg(long, help_heading = "Input")]
     follow: bool,
@@ -148,6 +155,9 @@ pub struct RunArguments {
     /// A folder or kafka://HOST:PORT/TOPIC to write to, exactly once [default: standard output]
     #[arg(short, long, value_name = "[NAME=]DIR", help_heading = "Output")]
     output: Vec<String>,
+    /// The format of the rows [default: csv for a folder named *.csv, or else jsonl]
+    #[arg(long, value_name = "FORMAT", value_parser = format_parser(), help_heading = "Output")]
+    output_format: Option<FormatName>,
     /// Set bad records aside in this folder instead of stopping
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     dead_letter: Option<PathBuf>,
@@ -189,6 +199,11 @@ pub struct RunArguments {
     drop_state: Vec<String>,
 }
 
+fn format_parser() -> impl TypedValueParser<Value = FormatName> {
+    PossibleValuesParser::new(["jsonl", "csv"])
+        .map(|name| if name == "csv" { FormatName::Csv } else { FormatName::Jsonl })
+}
+
 fn language_parser() -> impl TypedValueParser<Value = &'static Language> {
     PossibleValuesParser::new(Language::ALL.iter().map(|language| language.name))
         .map(|name| Language::named(&name).expect("the name is a language's"))
@@ -203,6 +218,9 @@ impl From<RunArguments> for Overrides {
             time: arguments.time,
             disorder: arguments.disorder,
             format: arguments.format,
+            time_format: arguments.time_format,
+            decimal: arguments.decimal,
+            output_format: arguments.output_format,
             backend: arguments.backend,
             parallelism: arguments.parallelism,
             batch_size: arguments.batch_size,

@@ -25,6 +25,12 @@ pub enum Error {
         /// Where the record starts.
         line: u64,
     },
+    /// Compressed data or a JSON array stops before its end.
+    #[error("{split} is cut short: it ends within its compressed data or its JSON")]
+    CutShort {
+        /// The file or the stream.
+        split: String,
+    },
     /// What has been read of a file is no longer as it was.
     #[error("{} {change}; put it back as it was, or start over with --fresh", path.display())]
     FileChanged {

@@ -8,6 +8,7 @@ mod error;
 mod files;
 mod framing;
 pub mod kafka;
+mod layers;
 mod place;
 mod sink;
 mod source;

@@ -68,6 +68,8 @@ pub enum FormatName {
 pub struct ReadOptions {
     /// The format. Without it, a file's extension tells, or else its first character.
     pub format: Option<FormatName>,
+    /// The fields that every record must have, which tell a CSV header from a title above it.
+    pub needed_fields: Arc<[String]>,
     /// About how large a chunk is, when that much is ready.
     pub chunk_bytes: usize,
     /// Whether to read a folder's files side by side, and not one after another.
@@ -84,6 +86,7 @@ impl Default for ReadOptions {
     fn default() -> Self {
         Self {
             format: None,
+            needed_fields: Arc::default(),
             chunk_bytes: 256 << 10,
             interleave: false,
             follow: false,
@@ -117,7 +120,7 @@ impl Chunk {
     /// All of a file or a request that is in memory, unless it is blank. Its name may tell its format.
     pub fn whole(split: SplitId, name: Arc<str>, format: Option<FormatName>, mut bytes: Vec<u8>) -> Option<Self> {
         let format = format.or_else(|| FormatName::of_path((*name).as_ref()));
-        Framer::new(split, name, format).cut(&mut bytes, true).ok().flatten()
+        Framer::new(split, name, format, Arc::default()).cut(&mut bytes, true).ok().flatten()
     }
 
     pub(crate) fn of_messages(

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 
 use crate::framing::Framer;
+use crate::layers::{Lines, read_some};
 use crate::{Chunk, Error, NewSplit, ReadOptions, Result, Source, SourceEvent, SplitId};
 
 const ONLY_SPLIT: SplitId = SplitId(0);
@@ -26,17 +27,18 @@ pub struct StreamSource {
 
 impl StreamSource {
     /// Reads what `open` gives, on a thread of its own, since opening a pipe and reading it may block for ever.
-    pub fn new<R: Read>(
+    pub fn new<R: Read + Send + 'static>(
         name: &str,
         open: impl FnOnce() -> io::Result<R> + Send + 'static,
         options: &ReadOptions,
     ) -> Self {
         let name: Arc<str> = name.into();
         let (sender, chunks) = mpsc::channel(2);
-        let (framer, chunk_bytes) = (Framer::new(ONLY_SPLIT, Arc::clone(&name), options.format), options.chunk_bytes);
+        let framer = Framer::new(ONLY_SPLIT, Arc::clone(&name), options.format, Arc::clone(&options.needed_fields));
+        let chunk_bytes = options.chunk_bytes;
         std::thread::spawn(move || {
-            let stream = open().map_err(Error::at(&*framer.name));
-            if let Err(error) = stream.and_then(|stream| pump(stream, framer, chunk_bytes, &sender)) {
+            let lines = open().and_then(Lines::of).map_err(|cause| unreadable(&framer.name, cause));
+            if let Err(error) = lines.and_then(|lines| pump(lines.text, framer, chunk_bytes, &sender)) {
                 drop(sender.blocking_send(Err(error)));
             }
         });
@@ -59,16 +61,20 @@ fn pump(
 ) -> Result<()> {
     let (mut buffer, mut pending) = (vec![0; chunk_bytes], Vec::new());
     loop {
-        let length = match stream.read(&mut buffer) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-            read => read.map_err(Error::at(&*framer.name))?,
-        };
+        let length = read_some(&mut stream, &mut buffer).map_err(|cause| unreadable(&framer.name, cause))?;
         pending.extend_from_slice(&buffer[..length]);
         let has_no_reader =
             framer.cut(&mut pending, length == 0)?.is_some_and(|chunk| sender.blocking_send(Ok(chunk)).is_err());
         if length == 0 || has_no_reader {
             return Ok(());
         }
+    }
+}
+
+fn unreadable(name: &str, cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::UnexpectedEof => Error::CutShort { split: name.to_owned() },
+        _ => Error::at(name)(cause),
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use memchr::{memchr, memchr2, memrchr};
 
+use crate::CsvHeader;
 use crate::text::append_json_string;
 
 /// How the bytes of a split are laid out.
@@ -60,27 +61,7 @@ impl Format {
     }
 }
 
-/// The first record of a CSV file.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct CsvHeader {
-    pub(crate) delimiter: u8,
-    pub(crate) names: Vec<String>,
-}
-
 impl CsvHeader {
-    /// Reads the header at the start of `bytes`, and gives its length. The delimiter is whichever of the comma, the
-    /// semicolon and the tab gives the most columns. Unless the input is `complete`, a header needs its line ending.
-    pub fn parse(bytes: &[u8], complete: bool) -> Option<(Self, usize)> {
-        let candidates = [b'\t', b';', b','].into_iter().filter_map(|delimiter| {
-            let length = csv_record_length(bytes, delimiter).or(complete.then_some(bytes.len()))?;
-            let record = without_line_ending(&bytes[..length]);
-            let cells = csv_cells(record, delimiter).map_while(Result::ok);
-            let names = cells.map(|cell| String::from_utf8_lossy(&cell.text(record)).trim().to_owned()).collect();
-            Some((Self { delimiter, names }, length))
-        });
-        candidates.max_by_key(|(header, _)| header.names.len())
-    }
-
     /// The length of the first record, if it is whole. A stray quote would take in the lines after it, so a record of
     /// several lines that is malformed is only its first line.
     fn record_length(&self, bytes: &[u8], is_complete: bool) -> Option<usize> {
@@ -97,14 +78,14 @@ pub(crate) fn without_line_ending(record: &[u8]) -> &[u8] {
 }
 
 /// The length of the first CSV record, if its line ending is there. A quote opens only at the start of a cell.
-fn csv_record_length(bytes: &[u8], delimiter: u8) -> Option<usize> {
+pub(crate) fn csv_record_length(bytes: &[u8], delimiter: u8) -> Option<usize> {
     let mut at = 0;
     loop {
         at += memchr2(b'\n', b'"', &bytes[at..])?;
         if bytes[at] == b'\n' {
             return Some(at + 1);
         }
-        let opens_cell = at == 0 || bytes[at - 1] == delimiter;
+        let opens_cell = bytes[..at].iter().rfind(|&&byte| byte != b' ').is_none_or(|&byte| byte == delimiter);
         at = if opens_cell { closing_quote(bytes, at + 1)? + 1 } else { at + 1 };
     }
 }
@@ -119,7 +100,7 @@ fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
     }
 }
 
-/// Where a cell's text lies in its record, inside any quotes.
+/// Where a cell's text lies in its record, inside any quotes, and without the spaces around the cell.
 pub(crate) struct CsvCell {
     pub span: std::ops::Range<usize>,
     pub quoted: bool,
@@ -145,14 +126,14 @@ impl CsvCell {
 pub(crate) fn csv_cells(record: &[u8], delimiter: u8) -> impl Iterator<Item = Result<CsvCell, &'static str>> {
     let mut next = Some(0);
     std::iter::from_fn(move || {
-        let start = next.take()?;
+        let start = after_spaces(record, next.take()?);
         let quoted = record.get(start) == Some(&b'"');
         let (span, end) = if quoted {
             let Some(close) = closing_quote(record, start + 1) else { return Some(Err("a quote is never closed")) };
-            (start + 1..close, close + 1)
+            (start + 1..close, after_spaces(record, close + 1))
         } else {
             let end = record[start..].iter().position(|&byte| byte == delimiter).map_or(record.len(), |n| start + n);
-            (start..end, end)
+            (start..record[start..end].iter().rposition(|&byte| byte != b' ').map_or(start, |n| start + n + 1), end)
         };
         match record.get(end) {
             None => {}
@@ -161,4 +142,12 @@ pub(crate) fn csv_cells(record: &[u8], delimiter: u8) -> impl Iterator<Item = Re
         }
         Some(Ok(CsvCell { span, quoted }))
     })
+}
+
+#[inline]
+fn after_spaces(record: &[u8], mut at: usize) -> usize {
+    while record.get(at) == Some(&b' ') {
+        at += 1;
+    }
+    at
 }

@@ -42,7 +42,7 @@ fn after_digits(bytes: &[u8], start: usize) -> Option<usize> {
     (end > start).then_some(end)
 }
 
-/// A whole number, also one that is written as `+7`, `007` or `7.00`.
+/// A whole number, also one that is written as `+7`, `007`, `7.00` or `7.0E+00`.
 #[inline(always)]
 pub(crate) fn parse_int(text: &[u8]) -> Option<i64> {
     atoi_simd::parse::<i64, false, false>(text).ok().or_else(|| parse_padded_int(text))
@@ -50,9 +50,19 @@ pub(crate) fn parse_int(text: &[u8]) -> Option<i64> {
 
 #[cold]
 fn parse_padded_int(text: &[u8]) -> Option<i64> {
+    /// From here on a spreadsheet saves a number as it shows it, rounded, as in `1.23457E+11`.
+    const LEAST_ROUNDED: u64 = 100_000_000_000;
     let text = str::from_utf8(text).ok()?.trim();
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    fraction.bytes().all(|digit| digit == b'0').then(|| whole.parse().ok())?
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let exponent: u8 = exponent.parse().ok()?;
+    let (moved, rest) = fraction.split_at_checked(fraction.len().min(exponent.into()))?;
+    if !moved.bytes().all(|digit| digit.is_ascii_digit()) || rest.bytes().any(|digit| digit != b'0') {
+        return None;
+    }
+    let written: i64 = if moved.is_empty() { whole.parse() } else { [whole, moved].concat().parse() }.ok()?;
+    let number = written.checked_mul(10_i64.checked_pow(u32::from(exponent) - moved.len() as u32)?)?;
+    (number == written || number.unsigned_abs() < LEAST_ROUNDED).then_some(number)
 }
 
 pub(crate) fn parse_float(text: &[u8]) -> Option<f64> {

@@ -11,6 +11,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
+use crate::dates;
 use crate::number::{parse_float, parse_int};
 
 /// Milliseconds since 1970-01-01T00:00:00Z.
@@ -117,7 +118,7 @@ impl fmt::Display for Zone {
     }
 }
 
-/// How an input spells times. Every format also reads ISO 8601.
+/// How an input spells times. Every format also reads ISO 8601, and all but a pattern the other spellings that leave no doubt.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum TimeFormat {
     /// Numbers are milliseconds since 1970, but one that looks like seconds is refused.
@@ -125,6 +126,8 @@ pub enum TimeFormat {
     Auto,
     /// Numbers count from 1970, in units of which a second has this many.
     Epoch(i64),
+    /// Numbers count days on a wall clock, as in a spreadsheet.
+    Excel,
     /// A `strptime` pattern.
     Pattern(String),
 }
@@ -138,10 +141,11 @@ impl FromStr for TimeFormat {
             "ms" => Ok(Self::Epoch(1_000)),
             "us" => Ok(Self::Epoch(1_000_000)),
             "ns" => Ok(Self::Epoch(1_000_000_000)),
+            "excel" => Ok(Self::Excel),
             _ if text.contains('%') => Ok(Self::Pattern(text.to_owned())),
-            _ => {
-                Err(format!("unknown time format `{text}`; use s, ms, us, ns or a pattern such as \"%d/%m/%Y %H:%M\""))
-            }
+            _ => Err(format!(
+                "unknown time format `{text}`; use s, ms, us, ns, excel or a pattern such as \"%d/%m/%Y %H:%M\""
+            )),
         }
     }
 }
@@ -157,6 +161,11 @@ pub struct TimeParser {
 
 /// As seconds, these are the years 2001 to 2286; as milliseconds, they are early 1970.
 const LIKELY_SECONDS: Range<i64> = 1_000_000_000..10_000_000_000;
+const EXCEL_DAYS_BEFORE_1970: f64 = 25_569.0;
+
+const NO_TIME: &str = "a time such as 2024-05-01T12:00:00Z (for another spelling, set `time-format`)";
+const DAY_OR_MONTH: &str = "a date that tells the day from the month (set `time-format` to a pattern such as \
+    \"%d/%m/%Y %H:%M\" or \"%m/%d/%Y\")";
 
 impl TimeParser {
     /// Reads a time, or says what was expected in its place.
@@ -169,20 +178,50 @@ impl TimeParser {
                 let millis = (i128::from(count) * 1000).div_euclid(i128::from(*per_second));
                 i64::try_from(millis).map_or(Timestamp::MAX, Timestamp)
             }
-            _ => self.parse_fraction_or_iso(text)?,
+            _ => self.parse_fraction_or_date(text)?,
         };
         let in_calendar = time.is_in_calendar().then_some(time);
         in_calendar
             .ok_or("a time before the year 10000 (if it is in other units, set `time-format` to \"us\" or \"ns\")")
     }
 
-    fn parse_fraction_or_iso(&self, text: &[u8]) -> Result<Timestamp, &'static str> {
+    /// As [`Self::parse`], for a CSV cell, where a number may be a spreadsheet's date.
+    #[inline]
+    pub(crate) fn parse_cell(&self, text: &[u8]) -> Result<Timestamp, &'static str> {
+        let time = self.parse(text)?;
+        match time.0 {
+            // The years 1982 to 2064.
+            30_000..60_000 if self.is_bare_number(text) => Err(
+                "milliseconds since 1970 (this looks like a spreadsheet's date; set `time-format` to \"excel\" or \"ms\")",
+            ),
+            19_000_101..21_000_101 if self.is_bare_number(text) => {
+                Err("milliseconds since 1970 (this looks like a date; set `time-format` to \"%Y%m%d\" or \"ms\")")
+            }
+            19_000_101_000_000..21_000_101_000_000 if self.is_bare_number(text) => {
+                Err("milliseconds since 1970 (this looks like a date; set `time-format` to \"%Y%m%d%H%M%S\" or \"ms\")")
+            }
+            _ => Ok(time),
+        }
+    }
+
+    #[cold]
+    fn is_bare_number(&self, text: &[u8]) -> bool {
+        self.format == TimeFormat::Auto && parse_float(text).is_some()
+    }
+
+    fn parse_fraction_or_date(&self, text: &[u8]) -> Result<Timestamp, &'static str> {
         let Some(count) = parse_float(text).filter(|count| count.is_finite()) else {
-            let expected = "a time such as 2024-05-01T12:00:00Z (for another spelling, set `time-format`)";
-            return self.parse_iso(text.trim_ascii()).ok_or(expected);
+            let text = text.trim_ascii();
+            return self
+                .parse_date(text)
+                .ok_or_else(|| if dates::has_day_and_month_first(text) { DAY_OR_MONTH } else { NO_TIME });
         };
         let per_second = match self.format {
             TimeFormat::Epoch(per_second) => per_second as f64,
+            TimeFormat::Excel => {
+                let millis = ((count - EXCEL_DAYS_BEFORE_1970) * 86_400_000.0).round();
+                return Ok(self.zone.from_local(Timestamp(millis as i64)));
+            }
             _ if LIKELY_SECONDS.contains(&(count as i64)) => {
                 return Err("milliseconds since 1970 (this looks like seconds; set `time-format` to \"s\" or \"ms\")");
             }
@@ -190,6 +229,11 @@ impl TimeParser {
         };
         // Rounding to microseconds first keeps 0.001 s from becoming 0.99999 ms.
         Ok(Timestamp(((count * (1e6 / per_second)).round() / 1000.0).floor() as i64))
+    }
+
+    fn parse_date(&self, text: &[u8]) -> Option<Timestamp> {
+        self.parse_iso(text)
+            .or_else(|| dates::parse(text).and_then(|(local, offset)| self.resolve(local, offset, None)))
     }
 
     fn parse_iso(&self, text: &[u8]) -> Option<Timestamp> {
@@ -202,6 +246,9 @@ impl TimeParser {
         let text = text.trim_ascii();
         let by_pattern = || {
             let parts = BrokenDownTime::parse(pattern, text).ok()?;
+            if parts.to_date().is_ok_and(|date| !dates::has_century(&date)) {
+                return None;
+            }
             let zone = parts.iana_time_zone().map(TimeZone::get).transpose().ok()?;
             let local = || self.resolve(parts.to_datetime().ok()?, parts.offset(), zone);
             parts.timestamp().map(Timestamp::from).or_else(local)

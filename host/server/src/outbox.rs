@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::watch;
-use weir_connectors::{CommittedFile, PendingFile};
+use weir_connectors::{CommittedFile, FormatName, PendingFile};
 
 use crate::{Error, Kind, Result, durable};
 
@@ -118,7 +118,7 @@ impl Outbox {
         while rows.len() < enough_bytes {
             let Some(end) = self.next_end(cursor)? else { break };
             let offset = if cursor.file == end.file { cursor.offset } else { 0 };
-            let path = self.folder.join(end.file.name());
+            let path = self.folder.join(end.file.name(FormatName::Jsonl));
             let length = match read_lines(&path, offset, enough_bytes - rows.len(), &mut rows) {
                 // Retention has just removed it, or else someone has.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(expired()),
@@ -151,7 +151,7 @@ impl Outbox {
             index.expired = expired;
             index.files.drain(..old.len());
         });
-        for path in old.iter().map(|end| self.folder.join(end.file.name())) {
+        for path in old.iter().map(|end| self.folder.join(end.file.name(FormatName::Jsonl))) {
             fs::remove_file(&path).map_err(Error::at(&path))?;
         }
         Ok(true)

@@ -3,6 +3,7 @@
 //! Reads block the task that calls, as one chunk from the page cache takes less time than handing it between threads.
 
 mod confinement;
+mod content;
 mod listing;
 mod position;
 mod reader;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use confinement::Confinement;
+use content::Content;
 use listing::Listed;
 pub use position::FilePosition;
 use reader::FileReader;
@@ -106,7 +108,7 @@ impl FileSource {
                 (SplitId(self.next_id - 1), FilePosition::start_of(&file))
             }
         };
-        self.readers.insert(id, FileReader::new(id, file, position, self.options.format));
+        self.readers.insert(id, FileReader::new(id, file, position, &self.options));
         self.ready.push_back(id);
     }
 
@@ -117,8 +119,8 @@ impl FileSource {
             let reader = &self.readers[&id];
             if !reader.is_announced {
                 let was_read = reader.position.offset > 0;
-                let is_read_whole = reader.listed.version.bytes == reader.position.offset && !self.options.follow;
-                let preview = if is_read_whole { None } else { self.with_file(id, FileReader::preview)? };
+                let is_read_whole = reader.listed.version.bytes == reader.position.bytes_done() && !self.options.follow;
+                let preview = if is_read_whole { None } else { self.with_file(id, false, FileReader::preview)? };
                 if preview.is_none() && !(was_read && self.options.follow) {
                     continue;
                 }
@@ -138,10 +140,11 @@ impl FileSource {
         Ok(())
     }
 
-    /// Reads from a split's file, which is told whether its end is final.
+    /// Reads from a split's file, which is told whether its end is final. If it `goes_on`, it will be read again soon.
     fn with_file<T>(
         &mut self,
         id: SplitId,
+        goes_on: bool,
         read: impl FnOnce(&mut FileReader, bool) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let reader = self.readers.get_mut(&id).expect("a ready split has a reader");
@@ -149,7 +152,7 @@ impl FileSource {
         if !reader.open()? {
             // A followed file is looked for again at the next listing.
             let is_lost =
-                !self.options.follow || reader.is_gone && reader.listed.version.bytes > reader.position.offset;
+                !self.options.follow || reader.is_gone && reader.listed.version.bytes > reader.position.bytes_done();
             let change = "was moved or removed before it had been read";
             return if is_lost {
                 Err(Error::FileChanged { path: reader.listed.path.clone(), change })
@@ -159,25 +162,34 @@ impl FileSource {
         }
         let result = read(reader, !self.options.follow || reader.is_gone)?;
         self.open_files += usize::from(!was_open);
+        let must_stay_open = goes_on && result.is_some() && reader.file.as_ref().is_some_and(Content::is_sequential);
         // A followed file stays open, so that it can be read to its end when it is rotated away.
-        if self.open_files > MOST_OPEN_FILES || result.is_none() && (!self.options.follow || reader.is_gone) {
+        if self.open_files > MOST_OPEN_FILES && !must_stay_open
+            || result.is_none() && (!self.options.follow || reader.is_gone)
+        {
             reader.file = None;
             self.open_files -= 1;
         }
         Ok(result)
     }
 
+    /// Whether files are read side by side. A file that is open beyond the limit is one that cannot be closed halfway,
+    /// so it is read to its end first.
+    fn takes_turns(&self) -> bool {
+        (self.options.interleave || self.options.follow) && self.open_files <= MOST_OPEN_FILES
+    }
+
     fn read_next(&mut self, laggard: Option<SplitId>) -> Result<()> {
-        let is_side_by_side = self.options.interleave || self.options.follow;
         let turn =
-            laggard.filter(|_| is_side_by_side).and_then(|laggard| self.ready.iter().position(|&id| id == laggard));
+            laggard.filter(|_| self.takes_turns()).and_then(|laggard| self.ready.iter().position(|&id| id == laggard));
         let id = self.ready.remove(turn.unwrap_or(0)).expect("a split is ready");
         let chunk_bytes = self.options.chunk_bytes;
-        let chunk = self.with_file(id, |reader, is_complete| reader.read(chunk_bytes, is_complete))?;
+        let chunk = self.with_file(id, true, |reader, is_complete| reader.read(chunk_bytes, is_complete))?;
+        let next_turn = if self.takes_turns() { self.ready.len() } else { 0 };
         let reader = self.readers.get_mut(&id).expect("a ready split has a reader");
         if let Some(chunk) = chunk {
             reader.quiet_since = None;
-            self.ready.insert(if is_side_by_side { self.ready.len() } else { 0 }, id);
+            self.ready.insert(next_turn, id);
             self.events.push_back(SourceEvent::Records(chunk));
         } else if self.options.follow && !reader.is_gone {
             reader.quiet_since.get_or_insert_with(Instant::now);

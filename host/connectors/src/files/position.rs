@@ -2,13 +2,17 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::content::Content;
 use super::listing::{Identity, Listed, Version};
+use crate::layers::unpacked_name;
 use crate::{Error, Result};
+
+const BLOCK_BYTES: usize = 256 << 10;
 
 /// How far a file has been read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,7 +24,11 @@ pub struct FilePosition {
     pub(crate) identity: Identity,
     /// The file as it was when reading began. While it is still so, the checksum need not be checked.
     pub(crate) version: Version,
+    /// In its lines, which are its own bytes unless it is compressed or in another layout.
     pub(crate) offset: u64,
+    /// Where they are not: the size of the file if it has been read to its end, or else 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) stored_bytes: Option<u64>,
     /// The line at the offset.
     pub(crate) line: u64,
     /// The CRC-32 of all that has been read.
@@ -42,6 +50,7 @@ impl FilePosition {
             identity,
             version,
             offset: 0,
+            stored_bytes: None,
             line: 1,
             checksum: 0,
             is_unterminated: false,
@@ -53,7 +62,14 @@ impl FilePosition {
     /// This position in a file that has been found to be the same.
     pub(crate) fn moved_to(&self, file: &Listed) -> Self {
         let Self { offset, line, checksum, is_unterminated, has_more, .. } = *self;
-        Self { offset, line, checksum, is_unterminated, has_more, ..Self::start_of(file) }
+        let stored_bytes =
+            self.stored_bytes.or(unpacked_name(&file.name).filter(|_| file.name != self.name).and(Some(0)));
+        Self { offset, stored_bytes, line, checksum, is_unterminated, has_more, ..Self::start_of(file) }
+    }
+
+    /// How many of the file's own bytes need not be read again.
+    pub(crate) fn bytes_done(&self) -> u64 {
+        self.stored_bytes.unwrap_or(self.offset)
     }
 
     /// Whether the file starts with all that has been read.
@@ -61,15 +77,14 @@ impl FilePosition {
         if (file.identity, file.version) == (self.identity, self.version) {
             return Ok(true);
         }
-        if file.version.bytes < self.offset {
-            return Ok(false);
-        }
-        let mut prefix = BufReader::with_capacity(256 << 10, file.open()?.take(self.offset));
-        let mut checksum = crc32fast::Hasher::new();
-        while let bytes @ [_, ..] = prefix.fill_buf()? {
-            checksum.update(bytes);
-            let length = bytes.len();
-            prefix.consume(length);
+        let (mut content, mut checksum) = (Content::of(file.open()?)?, crc32fast::Hasher::new());
+        for start in (0..self.offset).step_by(BLOCK_BYTES) {
+            let size = (self.offset - start).min(BLOCK_BYTES as u64) as usize;
+            let block = content.read_at(start, size)?;
+            if block.len() < size {
+                return Ok(false);
+            }
+            checksum.update(&block);
         }
         Ok(checksum.finalize() == self.checksum)
     }
@@ -77,14 +92,18 @@ impl FilePosition {
 
 /// For each file, the saved position that it resumes from, if any.
 ///
-/// A file resumes if it starts with what was read, and is the same file under any name, has the same name, or has the
-/// size and time that a move between file systems keeps. A saved file that has been truncated or rewritten is refused,
-/// and so is one that has gone before it was read to its end.
+/// A file resumes if it starts with what was read, and is the same file under any name, has the same name, has the size
+/// and time that a move between file systems keeps, or is what rotating and compressing the file would leave. A saved
+/// file that has been truncated or rewritten is refused, and so is one that has gone before it was read to its end.
 pub(crate) fn match_files(files: &[Listed], saved: &[FilePosition]) -> Result<Vec<Option<usize>>> {
     let mut matching = Matching { files, saved, resumes: vec![None; files.len()], is_found: vec![false; saved.len()] };
-    matching.pair_by(|file| file.identity, |position| position.identity)?;
-    matching.pair_by(|file| file.name.clone(), |position| position.name.clone())?;
-    matching.pair_by(|file| file.version, |position| position.version)?;
+    matching.pair_by(|file| Some(file.identity), |position| Some(position.identity))?;
+    matching.pair_by(|file| Some(file.name.clone()), |position| Some(position.name.clone()))?;
+    matching.pair_by(|file| Some(file.version), |position| Some(position.version))?;
+    matching.pair_by(
+        |file| unpacked_name(&file.name).map(stem),
+        |position| (position.offset > 0 && unpacked_name(&position.name).is_none()).then(|| stem(&position.name)),
+    )?;
 
     let unmatched =
         || files.iter().zip(&matching.resumes).filter(|(_, resumes)| resumes.is_none()).map(|(file, _)| file);
@@ -97,7 +116,7 @@ pub(crate) fn match_files(files: &[Listed], saved: &[FilePosition]) -> Result<Ve
             .or_else(|| by_identity.get(&position.identity).filter(|_| position.identity.is_certain()));
         let (path, change) = match successor {
             Some(file) if file.identity != position.identity && was_moved_aside(position) => continue,
-            Some(file) if file.version.bytes < position.offset => {
+            Some(file) if file.version.bytes < position.bytes_done() => {
                 (file.path.clone(), "has been truncated since it was read")
             }
             Some(file) => (file.path.clone(), "has been rewritten since it was read"),
@@ -111,12 +130,17 @@ pub(crate) fn match_files(files: &[Listed], saved: &[FilePosition]) -> Result<Ve
     Ok(matching.resumes)
 }
 
+/// What `app.log`, `app.log.1` and `app.log-20240501` have in common.
+fn stem(name: &str) -> String {
+    name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-').to_owned()
+}
+
 /// Whether the file lies whole beside its old path, as after the rotation of a log that is read by its own path.
 fn was_moved_aside(position: &FilePosition) -> bool {
     let folder = Path::new(&position.path).parent().filter(|folder| folder.is_absolute());
     let siblings = folder.and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
     let mut metadata = siblings.filter_map(|sibling| sibling.ok()?.metadata().ok());
-    metadata.any(|sibling| Identity::of(&sibling) == position.identity && sibling.len() == position.offset)
+    metadata.any(|sibling| Identity::of(&sibling) == position.identity && sibling.len() == position.bytes_done())
 }
 
 struct Matching<'a> {
@@ -127,11 +151,16 @@ struct Matching<'a> {
 }
 
 impl Matching<'_> {
-    fn pair_by<K: Hash + Eq>(&mut self, of_file: fn(&Listed) -> K, of_position: fn(&FilePosition) -> K) -> Result<()> {
-        let mut candidates: HashMap<K, Vec<usize>> = HashMap::new();
+    fn pair_by<K: Hash + Eq>(
+        &mut self,
+        of_file: fn(&Listed) -> Option<K>,
+        of_position: fn(&FilePosition) -> Option<K>,
+    ) -> Result<()> {
+        let mut candidates: HashMap<Option<K>, Vec<usize>> = HashMap::new();
         for (number, position) in self.saved.iter().enumerate().rev().filter(|&(number, _)| !self.is_found[number]) {
             candidates.entry(of_position(position)).or_default().push(number);
         }
+        candidates.remove(&None);
         for (file, resumes) in self.files.iter().zip(&mut self.resumes).filter(|(_, resumes)| resumes.is_none()) {
             for &number in candidates.get(&of_file(file)).into_iter().flatten() {
                 if !self.is_found[number] && self.saved[number].is_prefix_of(file).map_err(Error::at(&file.path))? {

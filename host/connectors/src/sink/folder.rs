@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicU64;
 use serde::{Deserialize, Serialize};
 
 use super::{Target, Writer};
-use crate::{Error, Result};
+use crate::{Error, FormatName, Result};
 
 const MARKER: &str = ".weir-run";
 /// The marker is always this long and is overwritten in place, within one disk sector, so it is never seen torn.
@@ -52,14 +52,15 @@ pub struct CommittedFile {
 impl CommittedFile {
     /// The file of this name, if it is a committed one.
     pub fn named(name: &str) -> Option<Self> {
-        let (checkpoint, writer) = name.strip_prefix("part-")?.strip_suffix(".jsonl")?.split_once('-')?;
+        let (checkpoint, writer) = name.strip_prefix("part-")?.split_once('.')?.0.split_once('-')?;
         Some(Self { checkpoint: checkpoint.parse().ok()?, writer: writer.parse().ok()? })
-            .filter(|file| file.name() == name)
+            .filter(|file| [FormatName::Jsonl, FormatName::Csv].iter().any(|&format| file.name(format) == name))
     }
 
     /// Its name. In name order, a key's rows are in the order in which they were emitted.
-    pub fn name(self) -> String {
-        format!("part-{:08}-{}.jsonl", self.checkpoint, self.writer)
+    pub fn name(self, format: FormatName) -> String {
+        let extension = if format == FormatName::Csv { "csv" } else { "jsonl" };
+        format!("part-{:08}-{}.{extension}", self.checkpoint, self.writer)
     }
 }
 
@@ -136,7 +137,13 @@ impl OutputFolder {
 
     /// A writer whose files have this number. No other process has used `attempt`.
     pub fn writer(&self, attempt: u64, number: usize) -> Writer {
-        Writer(Target::Folder { path: self.path.clone(), attempt, number, files: Arc::clone(&self.files), open: None })
+        Writer::to(Target::Folder {
+            path: self.path.clone(),
+            attempt,
+            number,
+            files: Arc::clone(&self.files),
+            open: None,
+        })
     }
 
     /// Makes the names of the folder's files durable.

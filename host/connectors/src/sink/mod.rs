@@ -15,29 +15,38 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Mutex;
 use weir_records::retry_pauses;
 
-use crate::{Error, Result};
+use crate::{Error, FormatName, Result};
 
 /// Writing to disk is set off each time this much has been written, so that a checkpoint's sync finds little to do.
 const WRITE_BACK_BYTES: u64 = 4 << 20;
 
 /// A stream that several tasks write whole lines to. It is not exactly-once.
 #[derive(Clone)]
-pub struct SharedStream(Arc<Mutex<Box<dyn AsyncWrite + Send + Unpin>>>);
+pub struct SharedStream(Arc<Mutex<OpenStream>>);
+
+struct OpenStream {
+    stream: Box<dyn AsyncWrite + Send + Unpin>,
+    has_begun: bool,
+}
 
 impl SharedStream {
     /// Shares a stream.
     pub fn new(stream: impl AsyncWrite + Send + Unpin + 'static) -> Self {
-        Self(Arc::new(Mutex::new(Box::new(stream))))
+        Self(Arc::new(Mutex::new(OpenStream { stream: Box::new(stream), has_begun: false })))
     }
 
     /// A writer for one task.
     pub fn writer(&self) -> Writer {
-        Writer(Target::Stream(self.clone()))
+        Writer::to(Target::Stream(self.clone()))
     }
 }
 
 /// One task's way into one output.
-pub struct Writer(Target);
+pub struct Writer {
+    target: Target,
+    /// What a file or a stream of CSV begins with. JSON lines have none.
+    csv_header: Vec<u8>,
+}
 
 type Callback = Box<dyn Fn(&[u8]) + Send + Sync>;
 
@@ -62,18 +71,26 @@ pub struct SealedFile {
 }
 
 impl Writer {
+    fn to(target: Target) -> Self {
+        Self { target, csv_header: Vec::new() }
+    }
+
+    /// This writer, for CSV. Each file begins with the header, and so does a stream, whichever task writes first.
+    pub fn with_csv_header(self, header: &[u8]) -> Self {
+        Self { csv_header: header.to_vec(), ..self }
+    }
+
     /// A writer that hands its lines to a function.
     pub fn calling(take: impl Fn(&[u8]) + Send + Sync + 'static) -> Self {
-        Self(Target::Callback(Box::new(take)))
+        Self::to(Target::Callback(Box::new(take)))
     }
 
     /// Writes whole lines. A file is written to on the calling task, as that only copies to the page cache.
     pub async fn write(&mut self, lines: &[u8]) -> Result<()> {
-        match &mut self.0 {
+        match &mut self.target {
             Target::Stream(stream) => {
-                let mut stream = stream.0.lock().await;
-                let written = async { stream.write_all(lines).await.and(stream.flush().await) };
-                written.await.map_err(|error| match error.kind() {
+                let written = stream.0.lock().await.append(&self.csv_header, lines).await;
+                written.map_err(|error| match error.kind() {
                     io::ErrorKind::BrokenPipe => Error::OutputClosed,
                     _ => Error::at("standard output")(error),
                 })
@@ -93,7 +110,7 @@ impl Writer {
                 };
                 let mut pauses = retry_pauses();
                 loop {
-                    match (open.append(lines), pauses.next()) {
+                    match (open.append(&self.csv_header, lines), pauses.next()) {
                         (Err(error), Some(pause)) if error.kind() == io::ErrorKind::StorageFull => {
                             tokio::time::sleep(pause).await
                         }
@@ -106,16 +123,31 @@ impl Writer {
 
     /// Ends the file that holds all that was written since the last checkpoint, if there is one.
     pub fn seal(&mut self, checkpoint: u64) -> Option<SealedFile> {
-        let Target::Folder { path, number, open, .. } = &mut self.0 else { return None };
+        let Target::Folder { path, number, open, .. } = &mut self.target else { return None };
         let OpenFile { file, name, bytes, .. } = open.take()?;
+        let format = if self.csv_header.is_empty() { FormatName::Jsonl } else { FormatName::Csv };
         let pending =
-            PendingFile { name: CommittedFile { checkpoint, writer: *number }.name(), hidden_name: name, bytes };
+            PendingFile { name: CommittedFile { checkpoint, writer: *number }.name(format), hidden_name: name, bytes };
         Some(SealedFile { file, path: path.join(&pending.hidden_name), pending })
     }
 }
 
+impl OpenStream {
+    async fn append(&mut self, header: &[u8], lines: &[u8]) -> io::Result<()> {
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.stream.write_all(header).await?;
+        }
+        self.stream.write_all(lines).await?;
+        self.stream.flush().await
+    }
+}
+
 impl OpenFile {
-    fn append(&mut self, lines: &[u8]) -> io::Result<()> {
+    fn append(&mut self, header: &[u8], lines: &[u8]) -> io::Result<()> {
+        if self.bytes == 0 {
+            self.file.write_all_at(header, 0)?;
+            self.bytes = header.len() as u64;
+        }
         self.file.write_all_at(lines, self.bytes)?;
         self.bytes += lines.len() as u64;
         let waiting = (self.bytes - self.written_back) / WRITE_BACK_BYTES * WRITE_BACK_BYTES;

@@ -104,6 +104,12 @@ impl Plan {
         let state = self.savepoint()?.map_or_else(|| JobState::of(job), |savepoint| savepoint.state);
         let inputs = (0..job.inputs.len()).map(|input| self.input_layout(input, &state)).collect::<Result<Vec<_>>>()?;
         check_idleness(&job.inputs, &inputs)?;
+        if let Some(output) = job.outputs.iter().find(|output| output.csv.is_some()) {
+            return Err(Error::Invalid(format!(
+                "on a cluster, output `{}` cannot be CSV; use JSON lines",
+                output.name
+            )));
+        }
         for writing in job.outputs.iter().flat_map(|output| &output.topic) {
             if matches!(writing.delivery, Delivery::ExactlyOnce { skips_refused: true, .. }) {
                 return Err(Error::Invalid("on a cluster, an output cannot have `refused`".to_owned()));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use weir_connectors::kafka::TopicWriter;
 use weir_connectors::{SealedFile, Writer};
-use weir_records::{Field, JsonEncoder, Scalar, Table};
+use weir_records::{CsvEncoder, Field, JsonEncoder, Scalar, Table};
 
 use super::Shared;
 use crate::Result;
@@ -24,6 +24,7 @@ pub(super) struct Sink {
 
 enum Target {
     Lines(Writer),
+    Csv(Writer, CsvEncoder),
     Messages(TopicWriter),
 }
 
@@ -36,10 +37,14 @@ impl Sink {
             _ => return None,
         };
         let (name, mut encoder) = (output.name.clone(), JsonEncoder::new(fields));
+        let rows_to = |writer: Writer| match &output.csv {
+            Some(csv) => Target::Csv(writer.with_csv_header(csv.header()), csv.clone()),
+            None => Target::Lines(writer),
+        };
         let target = if let Some(writer) = shared.topics.writer(output, task) {
             Target::Messages(writer)
         } else if let Some(writer) = shared.folders.writer(&name, task) {
-            Target::Lines(writer)
+            rows_to(writer)
         } else if let Some(capture) = shared.environment.capture.clone() {
             let name = name.clone();
             Target::Lines(Writer::calling(move |lines| capture(&name, lines)))
@@ -47,7 +52,7 @@ impl Sink {
             if shared.job.outputs.iter().filter(|output| output.is_stdout()).count() > 1 {
                 encoder = JsonEncoder::labelled(fields, &name);
             }
-            Target::Lines(shared.environment.stdout.writer())
+            rows_to(shared.environment.stdout.writer())
         };
         Some(Self {
             name,
@@ -63,6 +68,7 @@ impl Sink {
     pub async fn write_rows(&mut self, table: &Table) -> Result<()> {
         match &self.target {
             Target::Lines(_) => self.encoder.encode(table, &mut self.buffer),
+            Target::Csv(_, csv) => csv.encode(table, &mut self.buffer),
             Target::Messages(writer) => writer.encode(&self.encoder, table, &mut self.buffer),
         }
         self.write_buffer().await
@@ -73,6 +79,7 @@ impl Sink {
         for json in payloads {
             match &self.target {
                 Target::Lines(_) => self.encoder.encode_payload(&json, &mut self.buffer),
+                Target::Csv(..) => unreachable!("only rows with named fields are planned as CSV"),
                 Target::Messages(writer) => writer.encode_value(&json, &mut self.buffer),
             }
         }
@@ -82,7 +89,7 @@ impl Sink {
     /// Ends the file that holds all that was written since the last checkpoint, if there is one.
     pub fn seal(&mut self, checkpoint: u64) -> Option<SealedFile> {
         match &mut self.target {
-            Target::Lines(writer) => writer.seal(checkpoint),
+            Target::Lines(writer) | Target::Csv(writer, _) => writer.seal(checkpoint),
             Target::Messages(writer) => writer.seal(checkpoint),
         }
     }
@@ -93,7 +100,7 @@ impl Sink {
         }
         let blocked = &self.meter.blocked_nanos;
         match &mut self.target {
-            Target::Lines(writer) => timed(blocked, writer.write(&self.buffer)).await?,
+            Target::Lines(writer) | Target::Csv(writer, _) => timed(blocked, writer.write(&self.buffer)).await?,
             Target::Messages(writer) => timed(blocked, writer.write(&self.buffer)).await?,
         }
         self.buffer.clear();

@@ -20,7 +20,7 @@ pub(crate) use values::{ConfigValue, KeyFields, ShortOr, Size, Span, SpanOrOff, 
 pub use values::{parse_duration, parse_size};
 use weir_connectors::FormatName;
 use weir_connectors::kafka::Url;
-use weir_records::{TimeFormat, Zone};
+use weir_records::{DecimalMark, TimeFormat, Zone};
 use weir_state::TimeDomain;
 
 use crate::plan::url_in;
@@ -52,6 +52,9 @@ pub struct Overrides {
     pub time: Option<String>,
     pub disorder: Option<Duration>,
     pub format: Option<FormatName>,
+    pub time_format: Option<TimeFormat>,
+    pub decimal: Option<DecimalMark>,
+    pub output_format: Option<FormatName>,
     pub backend: Option<BackendName>,
     pub parallelism: Option<NonZero<usize>>,
     pub batch_size: Option<NonZero<usize>>,
@@ -113,6 +116,8 @@ pub(crate) struct InputTable {
     #[schemars(with = "Option<kafka::InputSettings>")]
     pub kafka: Option<toml::Table>,
     pub format: Option<FormatName>,
+    #[schemars(with = "Option<String>", extend("enum" = [".", ","]))]
+    pub decimal: Option<DecimalMark>,
     pub time: Option<String>,
     pub time_format: Option<Text<TimeFormat>>,
     pub zone: Option<Text<Zone>>,
@@ -201,6 +206,7 @@ pub(crate) struct OutputTable {
     pub path: Option<PathBuf>,
     #[schemars(with = "Option<kafka::OutputSettings>")]
     pub kafka: Option<toml::Table>,
+    pub format: Option<FormatName>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

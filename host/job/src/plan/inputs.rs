@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use weir_connectors::{FormatName, ReadOptions};
-use weir_records::{Decoder, Projection, TimeParser};
+use weir_records::{DecimalMark, Decoder, Projection, TimeParser};
 
 use super::kafka::{End, url_in, without_secrets};
 use super::wiring::Wiring;
@@ -27,6 +27,7 @@ pub(super) struct Draft {
     pub options: ReadOptions,
     origin: Origin,
     times: TimeParser,
+    decimal_mark: Option<DecimalMark>,
     is_broadcast: bool,
 }
 
@@ -91,8 +92,10 @@ impl Planner {
             let follow = (flags.follow || is_endless || flags.hosting.is_some()) && !flags.is_rehearsal;
             let bound = flags.disorder.filter(|_| is_main).map(crate::file::Span).or(table.disorder.map(|span| span.0));
             let bound = bound.filter(|_| !flags.is_rehearsal);
+            let decimal_mark = flags.decimal.filter(|_| is_main).or(table.decimal);
+            let time_format = flags.time_format.clone().filter(|_| is_main).or(table.time_format.map(|text| text.0));
             let times = TimeParser {
-                format: table.time_format.map(|format| format.0).unwrap_or_default(),
+                format: time_format.unwrap_or_default(),
                 zone: table.zone.map(|zone| zone.0).unwrap_or_default(),
             };
             let time = match (flags.time.clone().filter(|_| is_main).or(table.time), bound) {
@@ -122,10 +125,20 @@ impl Planner {
                 follow,
                 idle_timeout: table.idle_timeout.map(|span| span.0.0),
                 confinement: flags.hosting.as_ref().map(|hosting| hosting.tenant_files.clone()),
+                ..ReadOptions::default()
             };
             let mut projection = Projection::default();
             time.iter().for_each(|time| projection.time(&time.field));
-            inputs.push(Draft { name: name.clone(), projection, time, options, origin, times, is_broadcast: !is_main });
+            inputs.push(Draft {
+                name: name.clone(),
+                projection,
+                time,
+                options,
+                origin,
+                times,
+                decimal_mark,
+                is_broadcast: !is_main,
+            });
         }
         if inputs.iter().filter(|input| input.origin == Origin::StandardInput).count() > 1 {
             return Err(Error::Invalid("only one input can be read from standard input".to_owned()));
@@ -134,11 +147,11 @@ impl Planner {
     }
 
     pub fn finish(self) -> Vec<Input> {
-        let finish = |Draft { name, projection, time, options, origin, times, is_broadcast }| Input {
+        let finish = |Draft { name, projection, time, options, origin, times, decimal_mark, is_broadcast }| Input {
             name,
             origin,
-            options,
-            decoder: Arc::new(Decoder::new(projection, times)),
+            options: ReadOptions { needed_fields: projection.needed().into(), ..options },
+            decoder: Arc::new(Decoder::new(projection, times).with_decimal_mark(decimal_mark)),
             time,
             is_broadcast,
         };

@@ -21,7 +21,7 @@ pub(crate) use kafka::{Writing, url_in};
 use weir_connectors::kafka::Reading;
 use weir_connectors::{Position, ReadOptions};
 use weir_operator::Blueprint;
-use weir_records::{Decoder, Field, Scalar, Zone};
+use weir_records::{CsvEncoder, Decoder, Field, Scalar, Zone};
 use weir_state::{KeyGroup, StateId, StateSpec};
 
 use crate::file::LatePolicy;
@@ -146,6 +146,8 @@ pub(crate) struct Output {
     /// At most one of these is set. With neither, it goes to standard output.
     pub folder: Option<PathBuf>,
     pub topic: Option<Writing>,
+    /// Set if its rows are CSV, and not JSON lines.
+    pub csv: Option<CsvEncoder>,
 }
 
 impl Output {

@@ -2,6 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use weir_connectors::FormatName;
+use weir_records::CsvEncoder;
+
 use super::kafka::{End, url_in, without_secrets};
 use super::{Job, Output, Stage, Stream, split_named};
 use crate::file::LatePolicy;
@@ -78,7 +81,17 @@ pub(super) fn plan(file: &JobFile, flags: &Overrides, stages: &[Stage]) -> Resul
         }
     }
     let written = paths.into_iter().zip(names.iter().zip(&streams));
-    written.filter_map(|(path, (name, stream))| Some(output(file, flags, stages, (name, stream.2), path?))).collect()
+    let planned =
+        written.filter_map(|(path, (name, stream))| Some(output(file, flags, stages, (name, stream.2), path?)));
+    let outputs = planned.collect::<Result<Vec<_>>>()?;
+    let printed: Vec<_> = outputs.iter().filter(|output| output.is_stdout()).collect();
+    if printed.len() > 1 && printed.iter().any(|output| output.csv.is_some()) {
+        let names = listed(printed.iter().map(|output| output.name.as_str()));
+        return Err(Error::Invalid(format!(
+            "{names} cannot share standard output as CSV; use --output DIR, or NAME=DIR"
+        )));
+    }
+    Ok(outputs)
 }
 
 fn output(
@@ -109,7 +122,30 @@ fn output(
         (None, Some(hosting)) => (Some(Hosting::output_folder(&hosting.folder, name)), None),
         (None, None) => (Some(path).filter(|path| path != Path::new("-")), None),
     };
-    Ok(Output { name: name.to_owned(), from, folder, topic })
+    let output = Output { name: name.to_owned(), from, folder, topic, csv: None };
+    Ok(Output { csv: csv_encoder(file, flags, stages, &output)?, ..output })
+}
+
+/// The encoder of an output that is to be CSV, by the flag, its table, or its folder's extension.
+fn csv_encoder(file: &JobFile, flags: &Overrides, stages: &[Stage], output: &Output) -> Result<Option<CsvEncoder>> {
+    let (place, table) = file.job.outputs.get_key_value(output.name.as_str()).unzip();
+    let fields = match output.from {
+        Stream::Output { stage, output } => Some(&stages[stage].blueprint.descriptor().outputs[output].fields),
+        Stream::Input(_) | Stream::Late(_) => None,
+    };
+    // Late records are kept as they came, so the flag leaves them be.
+    let named = flags.output_format.filter(|_| fields.is_some()).or(table.and_then(|table| table.format));
+    let by_folder = || FormatName::of_path(output.folder.as_ref().filter(|_| flags.hosting.is_none())?);
+    if named.or_else(by_folder) != Some(FormatName::Csv) || flags.is_rehearsal {
+        return Ok(None);
+    }
+    let reason = match fields.and_then(|fields| CsvEncoder::new(fields)) {
+        _ if output.topic.is_some() => "a topic's messages are JSON",
+        _ if flags.hosting.is_some() => "a server's output is JSON lines",
+        None => "its rows have no named fields",
+        encoder => return Ok(encoder),
+    };
+    Err(file.error(place.map_or(0..0, |name| name.span()), format!("output `{}` cannot be CSV: {reason}", output.name)))
 }
 
 /// Refuses a job that would read the messages that it writes.

@@ -5,6 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::tokens::{Kind, Token, Tokens};
 use super::{Decoder, Need, Wanted, is_json};
+use crate::notation::Notation;
 use crate::number::{is_json_number, normalize_decimal, parse_float, parse_int};
 use crate::text::{append_json_string, excerpt};
 use crate::{Column, Scalar, TimeParser};
@@ -17,15 +18,24 @@ pub(super) fn column(
     tokens: &Tokens<'_>,
     wanted: Wanted,
     times: &TimeParser,
+    notation: Notation,
     report: impl FnMut(u32, String),
 ) -> Column {
     let converter = Converter { tokens, wanted, report };
     match wanted.scalar {
-        Scalar::Int => converter.words(|text| parse_int(text).map(i64::to_le_bytes).ok_or("a 64-bit whole number")),
-        Scalar::Float => converter.words(|text| parse_float(text).map(f64::to_le_bytes).ok_or("a number")),
-        Scalar::Timestamp => converter.words(|text| times.parse(text).map(|time| time.0.to_le_bytes())),
+        Scalar::Int => converter
+            .words(|kind, text| number(notation, kind, text, parse_int, "a 64-bit whole number").map(i64::to_le_bytes)),
+        Scalar::Float => {
+            converter.words(|kind, text| number(notation, kind, text, parse_float, "a number").map(f64::to_le_bytes))
+        }
+        Scalar::Timestamp => converter.words(|kind, text| {
+            let time = if kind == Kind::Cell { times.parse_cell(text) } else { times.parse(text) };
+            time.map(|time| time.0.to_le_bytes())
+        }),
         Scalar::Bool => converter.run(|column, token| push_bool(column, tokens.text(token))),
-        Scalar::Decimal => converter.run(|column, token| push_decimal(column, tokens.text(token))),
+        Scalar::Decimal => converter.run(|column, token| {
+            number(notation, token.kind(), tokens.text(token), |text| push_decimal(column, text), "a decimal number")
+        }),
         Scalar::Bytes => converter.run(|column, token| push_bytes(column, token.kind(), tokens.text(token))),
         Scalar::Json => converter.run(|column, token| push_json(column, token.kind(), tokens.text(token))),
         Scalar::Text => converter.run(|column, token| {
@@ -50,9 +60,9 @@ struct Converter<'a, Report> {
 }
 
 impl<Report: FnMut(u32, String)> Converter<'_, Report> {
-    fn words(self, parse: impl Fn(&[u8]) -> Result<[u8; 8], Expected>) -> Column {
+    fn words(self, parse: impl Fn(Kind, &[u8]) -> Result<[u8; 8], Expected>) -> Column {
         let tokens = self.tokens;
-        self.run(|column, token| parse(tokens.text(token)).map(|word| column.push_word(word)))
+        self.run(|column, token| parse(token.kind(), tokens.text(token)).map(|word| column.push_word(word)))
     }
 
     fn run(mut self, push: impl Fn(&mut Column, Token) -> Result<(), Expected>) -> Column {
@@ -107,13 +117,30 @@ fn push_bool(column: &mut Column, text: &[u8]) -> Result<(), Expected> {
     Ok(())
 }
 
-fn push_decimal(column: &mut Column, text: &[u8]) -> Result<(), Expected> {
+/// What `parse` makes of a number, which is respelt first if that is the only way to read it.
+#[inline(always)]
+fn number<T>(
+    notation: Notation,
+    kind: Kind,
+    text: &[u8],
+    mut parse: impl FnMut(&[u8]) -> Option<T>,
+    expected: Expected,
+) -> Result<T, Expected> {
+    let is_literal = kind == Kind::Literal;
+    match (is_literal || !notation.doubts(text)).then(|| parse(text)).flatten() {
+        Some(number) => Ok(number),
+        None if is_literal || notation == Notation::LikelyPoint && parse_float(text).is_some() => Err(expected),
+        None => notation.respell(text)?.and_then(|text| parse(text.as_bytes())).ok_or(expected),
+    }
+}
+
+fn push_decimal(column: &mut Column, text: &[u8]) -> Option<()> {
     if is_json_number(text) {
         column.push(text);
     } else {
-        column.push(normalize_decimal(text).ok_or("a decimal number")?.as_bytes());
+        column.push(normalize_decimal(text)?.as_bytes());
     }
-    Ok(())
+    Some(())
 }
 
 fn push_bytes(column: &mut Column, kind: Kind, text: &[u8]) -> Result<(), Expected> {

@@ -3,16 +3,23 @@
 use std::borrow::Cow;
 
 use super::tokens::{Kind, Token, Tokens};
-use super::{CR_ALONE, Need, Projection};
+use super::{CR_ALONE, Projection};
 use crate::format::{csv_cells, without_line_ending};
+use crate::header::loosely;
 use crate::text::excerpt;
 use crate::{CsvHeader, Format};
+
+const NOT_TEXT: &str = "it is not UTF-8 text; save a workbook as CSV, and unpack any archive but gzip and zstd";
 
 /// The path that each column of the header holds, if any.
 pub(super) fn locate(header: &CsvHeader, projection: &Projection) -> Result<Vec<Option<usize>>, String> {
     if header.names.iter().any(|name| name.replace("\r\n", "").contains('\r')) {
         return Err(format!("its {CR_ALONE}"));
     }
+    if header.names.len() > CsvHeader::MOST_COLUMNS {
+        return Err(format!("the CSV header has more than {} columns", CsvHeader::MOST_COLUMNS));
+    }
+    let needed = projection.needed();
     let mut paths = vec![None; header.names.len()];
     for (position, path) in projection.paths.iter().enumerate().filter(|(_, path)| !path.is_empty()) {
         let matching = |same: &dyn Fn(&str) -> bool| -> Vec<usize> {
@@ -22,16 +29,15 @@ pub(super) fn locate(header: &CsvHeader, projection: &Projection) -> Result<Vec<
         if columns.is_empty() {
             columns = matching(&|name| loosely(name) == loosely(path) && !projection.paths.iter().any(|p| p == name));
         }
-        let is_needed = projection.wanted().any(|wanted| wanted.path == position && wanted.need != Need::Optional);
         match columns[..] {
             [column] if paths[column].is_none() => paths[column] = Some(position),
-            [] if !is_needed => {}
+            [] if !needed.contains(path) => {}
             [] if header.names.iter().any(|name| name.contains(['\0', char::REPLACEMENT_CHARACTER])) => {
-                return Err("it is not UTF-8 text; if it is compressed or in another encoding, convert it".to_owned());
+                return Err(NOT_TEXT.to_owned());
             }
             [] => {
                 let names: Vec<_> = header.names.iter().take(40).map(|name| excerpt(name.as_bytes())).collect();
-                return Err(format!("the CSV header has no column `{path}`; the first line has: {}", names.join(", ")));
+                return Err(format!("the CSV header has no column `{path}`; it has: {}", names.join(", ")));
             }
             _ => return Err(format!("the CSV header does not say which column is `{path}`; give each its own name")),
         }
@@ -39,16 +45,13 @@ pub(super) fn locate(header: &CsvHeader, projection: &Projection) -> Result<Vec<
     Ok(paths)
 }
 
-/// A name as people retype it: in any case, with spaces or hyphens for underscores.
-fn loosely(name: &str) -> String {
-    name.to_lowercase().replace([' ', '-'], "_")
-}
-
 pub(super) fn scan(format: &Format, header: &CsvHeader, paths: &[Option<usize>], tokens: &mut Tokens<'_>) {
     let chunk = tokens.chunk;
+    // With no quotes, each line is a record.
+    let framing = if memchr::memchr(b'"', chunk).is_some() { format } else { &Format::JsonLines };
     let mut start = 0;
     while start < chunk.len() {
-        let end = start + format.record_length(&chunk[start..]);
+        let end = start + framing.record_length(&chunk[start..]);
         let record = without_line_ending(&chunk[start..end]);
         // Spreadsheets save an empty row as its delimiters.
         if !record.iter().all(|&byte| byte == header.delimiter || byte == b' ') {

@@ -166,6 +166,9 @@ fn explain(error: &JiterError, line: &[u8]) -> String {
         JiterErrorType::JsonError(JsonErrorType::TrailingCharacters) if follows_return => {
             format!("the file's {CR_ALONE}")
         }
+        JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => {
+            "arrays and objects are nested more than 200 deep".to_owned()
+        }
         JiterErrorType::JsonError(cause) => {
             format!("malformed JSON at column {}: {cause}", (error.index + 1).min(line.len()))
         }

@@ -18,7 +18,8 @@ use messages::EnvelopeField;
 pub use messages::{Message, Messages};
 use tokens::Tokens;
 
-use crate::{Column, Field, Format, Scalar, Table, TimeFormat, TimeParser, Timestamp};
+use crate::notation::Notation;
+use crate::{Column, DecimalMark, Field, Format, Scalar, Table, TimeFormat, TimeParser, Timestamp};
 
 const CR_ALONE: &str = "lines end in CR alone; save it with LF or CRLF line endings";
 
@@ -65,6 +66,13 @@ impl Projection {
     /// Names the field that holds event time.
     pub fn time(&mut self, path: &str) {
         self.time = Some(Wanted { path: position_of(&mut self.paths, path.to_owned()), ..Wanted::TIME });
+    }
+
+    /// The paths that every record must have.
+    pub fn needed(&self) -> Vec<String> {
+        let is_needed = |path| self.wanted().any(|wanted| wanted.path == path && wanted.need != Need::Optional);
+        let paths = self.paths.iter().enumerate().filter(|&(position, path)| !path.is_empty() && is_needed(position));
+        paths.map(|(_, path)| path.clone()).collect()
     }
 
     fn column(&mut self, path: &str, scalar: Scalar, need: Need) -> usize {
@@ -128,6 +136,7 @@ pub struct Decoder {
     projection: Projection,
     tree: PathTree,
     times: TimeParser,
+    decimal_mark: Option<DecimalMark>,
 }
 
 impl Decoder {
@@ -136,7 +145,12 @@ impl Decoder {
 
     /// A decoder for the given columns.
     pub fn new(projection: Projection, times: TimeParser) -> Self {
-        Self { tree: PathTree::new(&projection.paths), projection, times }
+        Self { tree: PathTree::new(&projection.paths), projection, times, decimal_mark: None }
+    }
+
+    /// Says which decimal mark numbers have where they are text. Without one, a number that could have either is bad.
+    pub fn with_decimal_mark(self, decimal_mark: Option<DecimalMark>) -> Self {
+        Self { decimal_mark, ..self }
     }
 
     /// Decodes whole records, of at most 64 MiB together. It fails only if a CSV header lacks a needed column.
@@ -147,16 +161,19 @@ impl Decoder {
             Format::Csv(header) => csv::scan(format, header, &csv::locate(header, &self.projection)?, &mut tokens),
         }
         tokens.finish(format, |_, start| Some(format.first_record(&chunk[start..]).len()));
-        Ok(self.convert(tokens, None))
+        // Spreadsheets turn to the semicolon where the comma is the decimal mark.
+        let has_semicolons = matches!(format, Format::Csv(header) if header.delimiter == b';');
+        Ok(self.convert(tokens, if has_semicolons { Notation::Unknown } else { Notation::LikelyPoint }, None))
     }
 
     /// Decodes messages, of at most 64 MiB together, into a row each. The fields `@key`, `@time`, `@offset` and
     /// `@tombstone` are those of the message itself.
     pub fn decode_messages(&self, messages: &Messages) -> Decoded {
-        self.convert(messages.scan(&self.tree, &self.projection.paths), Some(messages))
+        self.convert(messages.scan(&self.tree, &self.projection.paths), Notation::LikelyPoint, Some(messages))
     }
 
-    fn convert(&self, mut tokens: Tokens<'_>, messages: Option<&Messages>) -> Decoded {
+    fn convert(&self, mut tokens: Tokens<'_>, usual: Notation, messages: Option<&Messages>) -> Decoded {
+        let notation = self.decimal_mark.map_or(usual, Notation::Stated);
         let (mut bad, millis) = (Vec::new(), TimeParser { format: TimeFormat::Epoch(1000), ..TimeParser::default() });
         let mut convert = |wanted: &Wanted| -> Column {
             let (path, mut times) = (&self.projection.paths[wanted.path], &self.times);
@@ -164,7 +181,7 @@ impl Decoder {
                 messages.fill(&mut tokens, wanted.path, field, wanted.scalar);
                 times = &millis;
             }
-            convert::column(&tokens, *wanted, times, |row, cause| {
+            convert::column(&tokens, *wanted, times, notation, |row, cause| {
                 bad.push(BadRecord { row, field: Some(path.clone()), cause });
             })
         };

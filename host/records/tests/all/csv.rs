@@ -1,5 +1,5 @@
-use weir_records::Scalar::{Bool, Float, Int, Json, Text};
-use weir_records::{Decoder, Field, Projection, TimeParser};
+use weir_records::Scalar::{Bool, Float, Int, Json, Text, Timestamp};
+use weir_records::{CsvEncoder, Decoder, Field, Projection, TimeParser};
 
 use crate::{round_trip, split_header};
 
@@ -54,10 +54,7 @@ fn a_header_without_a_needed_column_fails_as_a_whole() {
         let (format, records) = split_header(file);
         decoder.decode(&format, records).unwrap_err()
     };
-    assert_eq!(
-        problem("acount,amount\n1,2"),
-        "the CSV header has no column `account`; the first line has: acount, amount"
-    );
+    assert_eq!(problem("acount,amount\n1,2"), "the CSV header has no column `account`; it has: acount, amount");
     assert!(problem("account,account\n1,2").contains("does not say which column is `account`"));
 }
 
@@ -77,4 +74,35 @@ fn a_file_cut_at_any_byte_gives_the_same_records() {
         let (first, rest) = records.split_at(format.whole_records(&records[..available]));
         assert_eq!([round_trip(&format, &fields, first), round_trip(&format, &fields, rest)].concat(), whole);
     }
+}
+
+#[test]
+fn spaces_around_a_cell_are_kept_only_within_quotes() {
+    let fields = [Field::required("a", Text), Field::required("b", Text)];
+    assert_eq!(decode(&fields, "a, b\n x y , \" 1,\n2 \" \n"), [r#"{"a":"x y","b":" 1,\n2 "}"#]);
+}
+
+#[test]
+fn a_number_that_looks_like_a_date_is_not_taken_for_milliseconds() {
+    let found = decode(&[Field::required("t", Timestamp)], "t\n45413.5\n20240501\n20240501120000\n1970-01-01 00:00:45");
+    for (found, format) in found.iter().zip(["\"excel\"", "\"%Y%m%d\"", "\"%Y%m%d%H%M%S\"", "00:00:45Z"]) {
+        assert!(found.contains(format), "{found}");
+    }
+}
+
+#[test]
+fn values_of_every_type_are_written_as_they_are_read() {
+    let file = "n,x,ok,t,j\n-5,-1.5,true,2024-05-01T00:00:00Z,\"{\"\"a\"\":1}\"\n,,,,\"\"\"\"\"\"\n";
+    let types = [("n", Int), ("x", Float), ("ok", Bool), ("t", Timestamp), ("j", Json)];
+    let fields = types.map(|(name, scalar)| Field::optional(name, scalar));
+    let mut projection = Projection::default();
+    for field in &fields {
+        projection.field(field);
+    }
+    let (format, records) = split_header(file);
+    let table = Decoder::new(projection, TimeParser::default()).decode(&format, records).unwrap().table;
+    let encoder = CsvEncoder::new(&fields).unwrap();
+    let mut written = encoder.header().to_vec();
+    encoder.encode(&table, &mut written);
+    assert_eq!(String::from_utf8(written).unwrap(), file);
 }

@@ -4,6 +4,7 @@ mod columns;
 mod csv;
 mod json;
 mod messages;
+mod numbers;
 mod time;
 
 use std::sync::Arc;
@@ -33,6 +34,6 @@ fn encode_again(fields: &[Field], decode: impl Fn(&Decoder) -> Decoded) -> Vec<S
 
 /// The format of a CSV file, and its records.
 fn split_header(file: &str) -> (Format, &[u8]) {
-    let (header, length) = CsvHeader::parse(file.as_bytes(), true).unwrap();
+    let (header, length) = CsvHeader::find(file.as_bytes(), &[], true).unwrap();
     (Format::Csv(Arc::new(header)), &file.as_bytes()[length..])
 }

@@ -1,0 +1,172 @@
+"""Files as people and their programs save them: compressed, as JSON documents, in other encodings, under titles."""
+
+import gzip
+import json
+import os
+import subprocess
+
+import pytest
+
+from harness import (
+    SAMPLES,
+    WEIR,
+    balances,
+    committed,
+    finish,
+    jsonl,
+    kill_after_checkpoints,
+    parse,
+    payments,
+    refused,
+    start,
+    wait_until,
+    weir,
+    write,
+)
+
+RUN = ["run", SAMPLES / "balance"]
+BALANCE = [*RUN, "--input", "in", "--output", "out"]
+ACCOUNT = 'a "[{,\\ é'
+ROWS = [{"account": ACCOUNT, "amount": amount, "ts": 0, "tags": [{"x": "]"}]} for amount in (1, 20, 300)]
+CSV = "account,amount,ts\n" + "".join(f'"a ""[{{,\\ é",{row["amount"]},0\n' for row in ROWS)
+
+
+def zstd(data):
+    """A frame of blocks that are stored as they are, which takes no library to write."""
+    blocks = [data[start : start + 100_000] for start in range(0, len(data), 100_000)]
+    headers = [(len(block) << 3 | (block is blocks[-1])).to_bytes(3, "little") for block in blocks]
+    return b"\x28\xb5\x2f\xfd\x00\x38" + b"".join(map(bytes.__add__, headers, blocks))
+
+
+FILES = {
+    "a.jsonl.gz": gzip.compress(jsonl(ROWS).encode()),
+    "members.csv.gz": gzip.compress(CSV[:30].encode()) + gzip.compress(CSV[30:].encode()),
+    "frames.csv.zst": zstd(CSV[:30].encode()) + zstd(CSV[30:].encode()),
+    "array.json": json.dumps(ROWS).encode(),
+    "pretty.json": json.dumps(ROWS, indent=2).replace("\n", "\r\n").encode("utf-8-sig"),
+    "objects.json": "\n".join(json.dumps(row, indent=2) for row in ROWS).encode(),
+    "unnamed": gzip.compress(json.dumps(ROWS, indent=1).encode("utf-16")),
+    "unicode.txt": CSV.replace("\n", "\r\n").encode("utf-16"),
+    "mac.csv": CSV.replace("\n", "\r").encode(),
+    "mac.jsonl": jsonl(ROWS).replace("\n", "\r").encode(),
+    "title.csv": ("Payments,,\n,,\nAccount,1234\n" + CSV).encode(),
+    "excel.csv": ("sep=,\n# Exported: 2024-05-01\n" + CSV).encode("utf-8-sig"),
+    "spaced.csv": CSV.replace('\n"', '\n "').replace('",', '" , ').replace("t,", "t, ").encode(),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_gives_the_same_rows_however_it_was_saved(name):
+    expected = [{"account": ACCOUNT, "balance": balance} for balance in (1, 21, 321)]
+    write(f"in/{name}", FILES[name])
+    weir(*BALANCE)
+    assert "done: 0 records in" in weir(*BALANCE).stderr
+    assert committed() == expected
+    piped = subprocess.run([WEIR, *RUN, "-i", "-"], input=FILES[name], capture_output=True, check=True)
+    assert parse(piped.stdout) == expected
+
+
+def array(amounts):
+    return json.dumps(parse(payments(*amounts)), indent=1).encode()
+
+
+LAYERS = {
+    "gzip": lambda amounts: gzip.compress(payments(*amounts).encode()),
+    "zstd": lambda amounts: zstd(("Title\naccount,amount,ts\n" + "".join(f"a,{n},0\n" for n in amounts)).encode()),
+    "array": array,
+}
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_killed_job_reads_each_record_of_a_layered_file_once(layer):
+    write("in/a", LAYERS[layer]([1] * 100_000))
+    for _ in range(2):
+        assert kill_after_checkpoints(3, *BALANCE, "--batch-size", 1, "--checkpoint-interval", "1ms")
+        # The file must now be read to be known again.
+        os.utime("in/a")
+    weir(*BALANCE)
+    assert balances() == list(range(1, 100_001))
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layered_file_may_be_saved_again_with_more_records_but_not_with_others(layer):
+    for amounts in ([1, 2], [1, 2, 4]):
+        write("in/a", LAYERS[layer](amounts))
+        weir(*BALANCE)
+    write("in/a", LAYERS[layer]([1, 3, 4, 8, 16]))
+    assert "in/a has been rewritten" in refused(*BALANCE)
+    assert balances() == [1, 3, 7]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_file_that_is_cut_short_is_refused_and_goes_on_once_it_is_whole(layer):
+    whole = LAYERS[layer](range(1000))
+    for length in (12, len(whole) // 2, len(whole) - 1):
+        write("in/a", whole[:length])
+        assert "in/a is cut short" in refused(*BALANCE)
+    write("in/a", whole)
+    weir(*BALANCE)
+    assert (len(balances()), balances()[-1]) == (1000, sum(range(1000)))
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_followed_file_is_read_as_it_is_written(layer):
+    whole = LAYERS[layer](range(50_000))
+    write("in/a", whole[:1])
+    process = start(*BALANCE, "--follow", "--checkpoint-interval", "20ms")
+    with open("in/a", "ab", buffering=0) as file:
+        wait_until(lambda: os.path.exists("out/.weir"))
+        file.write(whole[1 : len(whole) // 2])
+        wait_until(balances)
+        file.write(whole[len(whole) // 2 :])
+    wait_until(lambda: len(balances()) >= 50_000)
+    process.terminate()
+    assert finish(process).returncode == 0
+    assert (len(balances()), balances()[-1]) == (50_000, sum(range(50_000)))
+
+
+def test_more_compressed_files_than_can_be_open_are_interleaved():
+    for number in range(40):
+        write(f"in/{number}.jsonl.gz", gzip.compress(payments(*[1] * 300, account=str(number)).encode()))
+    weir(*BALANCE, "--interleave", "--batch-size", 8)
+    assert sorted(balances()) == sorted(list(range(1, 301)) * 40)
+
+
+def test_a_log_that_is_rotated_and_compressed_is_not_read_again():
+    write("in/app.log", payments(1))
+    weir(*BALANCE)
+    write("in/app.log.1.gz", gzip.compress(payments(1, 2).encode()))
+    os.replace(write("new", payments(4)), "in/app.log")
+    weir(*BALANCE)
+    weir(*BALANCE)
+    assert balances() == [1, 5, 7]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (array([1, "x"]), "in:7: field `amount`"),
+        (json.dumps(parse(payments(1, 1, "x"))), "in:3: field `amount`"),
+        (f"[{payments(1)},\nnull]", "in:3: expected a JSON object"),
+        ('[{"account":"a},\n{}]', "in: malformed JSON on line 1: a quote is never closed"),
+        (gzip.compress(payments(1, 1, "x").encode()), "in:3: field `amount`"),
+        (gzip.compress(payments(1).encode())[:-8] + bytes(8), "in: corrupt gzip stream"),
+        (b"PK\x03\x04\x00\x00\xff\n", "save a workbook as CSV"),
+        ("Title\n\naccount,amount,ts\na,x,0\n", "in:4: field `amount`"),
+        ("Title\nacount,amount,ts\na,1,0\n", "no column `account`; it has: acount, amount, ts"),
+        ("a,1,0\naccount,amount,ts\na,1,0\n", "the CSV header has no column"),
+        ("account;amount;ts\na;1.000;0\n", 'reads only one way (set `decimal` to "." or ","), found "1.000"'),
+        ("account,amount,ts\na,1,01/02/2024\n", "in:2: field `ts`: expected a date that tells the day from the month"),
+    ],
+    ids=range(12),
+)
+def test_what_cannot_be_read_is_named_with_its_line(content, message):
+    assert message in refused(*RUN, "-i", write("in", content))
+
+
+def test_the_job_file_or_a_flag_settles_what_is_ambiguous():
+    write("in.csv", "account;amount;ts\na;1.000;01/02/2024\n")
+    job = f'[inputs.txns]\npath = "in.csv"\ndecimal = ","\n[operators.b]\ncomponent = "{RUN[1]}/operator.wasm"'
+    run = ["run", write("job.toml", job), "--key", "account", "--time", "ts", "--time-format", "%d/%m/%Y"]
+    assert parse(weir(*run).stdout)[0]["balance"] == 1000
+    assert parse(weir(*run, "--decimal", ".").stdout)[0]["balance"] == 1
