@@ -15,7 +15,7 @@ LANGUAGES := $(foreach pair,$(NEEDS),$(firstword $(subst :, ,$(pair))))
 AT_HAND := $(shell for pair in $(NEEDS); do command -v $${pair#*:} >/dev/null && echo $${pair%:*}; done)
 
 .PHONY: weir build test-guests demo test test-kafka lint bench bench-samples bench-state bench-accounting bench-languages bench-serve bench-kafka
-.PHONY: dist flink test-flink bench-flink bench-nexmark bench-corners bench-targets
+.PHONY: dist flink test-flink bench-flink bench-nexmark bench-corners bench-targets bench-micro
 
 weir:
 	$(WITH) cargo build --locked --release
@@ -61,6 +61,9 @@ lint: weir $(VENV)/ready target/built/samples/go target/built/tests/conformance/
 
 bench: weir
 	benches/compare --worst 2 --mean 3
+
+bench-micro:
+	$(WITH) cargo bench --locked --bench micro -- '$(ONLY)'
 
 bench-nexmark: weir
 	benches/nexmark.py --worst 3
