@@ -62,8 +62,9 @@ lint: weir $(VENV)/ready target/built/samples/go target/built/tests/conformance/
 bench: weir
 	benches/compare --worst 2 --mean 3
 
+# A small cache makes small files, and on a disk, syncing them would be most of what is measured.
 bench-micro:
-	$(WITH) cargo bench --locked --bench micro -- '$(ONLY)'
+	TMPDIR=/dev/shm $(WITH) cargo bench --locked --bench micro -- '$(ONLY)'
 
 bench-nexmark: weir
 	benches/nexmark.py --worst 3

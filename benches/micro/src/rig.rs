@@ -56,8 +56,7 @@ pub struct Rig {
 impl Rig {
     pub fn new(component: &Component, settings: Settings, storage: Storage, keys: usize) -> Self {
         let blueprint = component.configure(settings).unwrap();
-        // The system's temporary folder may be in memory.
-        let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let folder = TempDir::new().unwrap();
         let store = Store::open(blueprint.states().to_vec(), &backend(storage, &folder, keys), Task::ONLY).unwrap();
         let mut operator = Operator::start(&blueprint, store, system_clock());
         operator.advance_watermark(Timestamp(-1));
