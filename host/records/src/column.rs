@@ -122,10 +122,14 @@ impl Column {
     pub fn take(&self, rows: &[u32]) -> Self {
         let mean_bytes = self.data.len().div_ceil(self.rows.max(1));
         let mut taken = Self::with_capacity(self.scalar, rows.len(), rows.len() * mean_bytes);
-        if self.scalar.width() == Some(8) && self.present.is_empty() {
+        if self.scalar.width() == Some(8) {
             let words = self.data.as_chunks::<8>().0;
             taken.data = rows.iter().map(|&row| words[row as usize]).collect::<Vec<_>>().into_flattened();
             taken.rows = rows.len();
+            if !self.present.is_empty() {
+                let present: Vec<u8> = rows.iter().map(|&row| self.present[row as usize]).collect();
+                taken.present = if present.contains(&0) { present } else { Vec::new() };
+            }
         } else {
             rows.iter().for_each(|&row| taken.push_from(self, row as usize));
         }
@@ -143,6 +147,7 @@ impl Column {
     fn push_from(&mut self, other: &Self, row: usize) {
         match other.scalar.width() {
             _ if !other.is_present(row) => self.push_absent(),
+            Some(8) => self.push_word(other.data.as_chunks().0[row]),
             Some(_) => self.push(other.value(row)),
             None => self.push_span(&other.data, other.span(row)),
         }
@@ -170,9 +175,17 @@ impl Column {
         self.count_present_row();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_span(&mut self, source: &[u8], span: std::ops::Range<usize>) {
         crate::text::append_span(&mut self.data, source, span);
+        self.push_end();
+        self.count_present_row();
+    }
+
+    /// Adds a value of no fixed width, which `append` writes.
+    #[inline]
+    pub(crate) fn push_with(&mut self, append: impl FnOnce(&mut Vec<u8>)) {
+        append(&mut self.data);
         self.push_end();
         self.count_present_row();
     }
@@ -183,12 +196,16 @@ impl Column {
         self.count_present_row();
     }
 
+    #[inline]
     pub(crate) fn push_absent(&mut self) {
         match self.scalar.width() {
+            Some(8) => self.data.extend_from_slice(&[0; 8]),
             Some(width) => self.data.resize(self.data.len() + width, 0),
             None => self.push_end(),
         }
-        self.present.resize(self.rows, 1);
+        if self.present.is_empty() {
+            self.present.resize(self.rows, 1);
+        }
         self.present.push(0);
         self.rows += 1;
     }

@@ -16,22 +16,21 @@ pub fn key_column<'a>(parts: &[&'a Column]) -> Cow<'a, Column> {
     {
         return Cow::Borrowed(only);
     }
-    let mut keys = Column::new(Scalar::Text);
-    let (mut key, mut part_text) = (Vec::new(), Vec::new());
-    for row in 0..parts[0].rows() {
-        key.clear();
-        if let [only] = parts {
-            append_plain(&mut key, only, row);
-        } else {
-            for part in parts {
-                key.push(if key.is_empty() { b'[' } else { b',' });
-                part_text.clear();
-                append_plain(&mut part_text, part, row);
-                append_json_string(&mut key, &part_text);
+    let rows = parts[0].rows();
+    let (mut keys, mut part_text) = (Column::with_capacity(Scalar::Text, rows, 16 * rows), Vec::new());
+    for row in 0..rows {
+        keys.push_with(|key| match parts {
+            [only] => append_plain(key, only, row),
+            _ => {
+                for (position, part) in parts.iter().enumerate() {
+                    key.push(if position == 0 { b'[' } else { b',' });
+                    part_text.clear();
+                    append_plain(&mut part_text, part, row);
+                    append_json_string(key, &part_text);
+                }
+                key.push(b']');
             }
-            key.push(b']');
-        }
-        keys.push(&key);
+        });
     }
     Cow::Owned(keys)
 }

@@ -73,13 +73,15 @@ impl<Report: FnMut(u32, String)> Converter<'_, Report> {
                 Some(Ok(())) => continue,
                 outcome => outcome.and_then(Result::err),
             };
-            self.explain(column.rows() as u32, token, expected);
+            if self.wanted.need != Need::Optional || expected.is_some() && !spells_absence(self.tokens.text(token)) {
+                self.explain(column.rows() as u32, token, expected);
+            }
             column.push_absent();
         }
         column
     }
 
-    /// Reports a token that gave no value, unless it is rightly absent.
+    /// Reports a token that gave no value, and is not rightly absent.
     #[cold]
     fn explain(&mut self, row: u32, token: Token, expected: Option<Expected>) {
         let text = self.tokens.text(token);
@@ -92,8 +94,7 @@ impl<Report: FnMut(u32, String)> Converter<'_, Report> {
             Some(expected) if !spells_absence(text) => format!("expected {expected}, found {found}"),
             _ => {
                 let what = match self.wanted.need {
-                    Need::Optional => return,
-                    Need::Required => "the value",
+                    Need::Optional | Need::Required => "the value",
                     Need::Key => "the key",
                     Need::Time => "the event time",
                 };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
 use super::CR_ALONE;
-use super::shape::Shape;
+use super::shape::{Next, Shape};
 use super::tokens::{Kind, Token, Tokens};
 use crate::Format;
 use crate::format::without_line_ending;
@@ -50,7 +50,7 @@ pub(crate) fn is_json(text: &[u8]) -> bool {
 
 pub(super) fn scan(tree: &PathTree, tokens: &mut Tokens<'_>) {
     let chunk = tokens.chunk;
-    let mut shape = Shape::default();
+    let mut shape = Shape::new();
     let mut start = 0;
     while start < chunk.len() {
         tokens.begin_row(start);
@@ -69,10 +69,10 @@ pub(super) fn scan(tree: &PathTree, tokens: &mut Tokens<'_>) {
 }
 
 /// Adds a row for a record that does not have the shape, and may learn from it. Its line ending stops at `end`.
-pub(super) fn parse_record(
+pub(super) fn parse_record<'chunk>(
     tree: &PathTree,
-    tokens: &mut Tokens<'_>,
-    shape: &mut Shape,
+    tokens: &mut Tokens<'chunk>,
+    shape: &mut Shape<'chunk>,
     record: Range<usize>,
     end: usize,
 ) {
@@ -93,7 +93,7 @@ struct LineParser<'a, 'chunk> {
     /// Where the line starts in the chunk.
     start: usize,
     tokens: &'a mut Tokens<'chunk>,
-    shape: &'a mut Shape,
+    shape: &'a mut Shape<'chunk>,
 }
 
 impl LineParser<'_, '_> {
@@ -105,13 +105,13 @@ impl LineParser<'_, '_> {
     fn object(&mut self, tree: &PathTree) -> Result<(), JiterError> {
         let mut next = self.json.next_object()?.map(|key| tree.find(key));
         while let Some(node) = next {
-            self.value(node)?;
+            self.value(tree, node)?;
             next = self.json.next_key()?.map(|key| tree.find(key));
         }
         Ok(())
     }
 
-    fn value(&mut self, node: Option<&PathTree>) -> Result<(), JiterError> {
+    fn value(&mut self, object: &PathTree, node: Option<&PathTree>) -> Result<(), JiterError> {
         let peek = self.json.peek()?;
         let start = self.position();
         let path = node.and_then(|node| node.path);
@@ -128,11 +128,13 @@ impl LineParser<'_, '_> {
         if let Some(path) = path {
             self.tokens.set(path, token);
         }
-        // A shape would skip an object in this place, where its fields are wanted.
-        if parent.is_some() {
+        if parent.is_none() {
+            let object = std::ptr::from_ref(object).addr();
+            self.shape.note_value(start..self.position(), Next::Value { object, path });
+        } else if peek != Peek::Null || path.is_some() {
+            // A shape would skip an object in this place, where its fields are wanted. Null can be part of a gap.
             self.shape.give_up_line();
         }
-        self.shape.note_value(start..self.start + self.json.current_index(), path);
         Ok(())
     }
 

@@ -112,7 +112,7 @@ impl Messages {
     /// Finds the wanted values. Every message gets a row. A tombstone is bad unless some path asks about tombstones.
     pub(super) fn scan(&self, tree: &PathTree, paths: &[String]) -> Tokens<'_> {
         let takes_tombstones = paths.iter().any(|path| EnvelopeField::named(path) == Some(EnvelopeField::Tombstone));
-        let (mut tokens, mut shape) = (Tokens::new(&self.values, paths), Shape::default());
+        let (mut tokens, mut shape) = (Tokens::new(&self.values, paths), Shape::new());
         for envelope in &self.envelopes {
             let value = widen(&envelope.value);
             tokens.begin_row(value.start);

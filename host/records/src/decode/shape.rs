@@ -1,9 +1,14 @@
-//! The fast path for JSON lines that differ from an earlier line only in their values.
+//! The fast path for JSON lines that are made of what earlier lines were made of.
 //!
-//! One program usually writes all the lines of a file, so the text between their values is the same. A shape keeps
-//! that text from a line that was parsed in full, and checks later lines against it with a comparison for each gap.
-//! It accepts only what the full parser would, and leaves every other line, and every error, to it.
+//! One program usually writes all the lines of a file, so the same few texts stand between their values. A shape
+//! keeps those *gaps* from lines that were parsed in full, each with the gaps that have been seen after it, and checks
+//! later lines with a comparison or two for each. Fields may so come and go, change places, or belong to several kinds
+//! of record.
+//!
+//! A gap knows which object it leaves the line in, and whatever followed it once may follow it again. So a shape
+//! accepts only what the full parser would, and leaves every other line, and every error, to it.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use jiter::Jiter;
@@ -12,48 +17,72 @@ use super::json::read_value;
 use super::tokens::{Kind, Token, Tokens};
 use crate::Format;
 use crate::number::json_number_length;
+use crate::text::needs_escape;
 
-#[derive(Default)]
-pub(super) struct Shape {
-    /// Each value, and the text before it.
-    steps: Vec<(Gap, Option<usize>)>,
-    /// The text after the last value, with the line ending. There is none until a line has been learnt.
-    end: Option<Gap>,
-    /// The values of the line that is being parsed in full.
-    noted: Vec<(Range<usize>, Option<usize>)>,
-    line_is_learnable: bool,
-    misses_in_a_row: u32,
+const MOST_GAPS: usize = 1 << 12;
+/// Trying more gaps in one place would take longer than parsing.
+const MOST_FOLLOWERS: usize = 12;
+/// Past this many misses, lines seem to keep differing, and ever fewer are learnt.
+const EAGER_MISSES: u32 = 64;
+
+/// What comes after a gap.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Next {
+    Value {
+        /// Tells apart the objects that have wanted fields.
+        object: usize,
+        path: Option<usize>,
+    },
+    NextLine,
 }
 
-impl Shape {
+pub(super) struct Shape<'chunk> {
+    /// The first is empty, and stands for the start of a line.
+    gaps: Vec<Gap<'chunk>>,
+    numbers: HashMap<(&'chunk [u8], Next), u16>,
+    /// The values of the line that is being parsed in full.
+    noted: Vec<(Range<usize>, Next)>,
+    line_is_learnable: bool,
+    misses: u32,
+}
+
+impl<'chunk> Shape<'chunk> {
+    pub fn new() -> Self {
+        let (numbers, noted) = Default::default();
+        Self { gaps: vec![Gap::new(&[], Next::NextLine)], numbers, noted, line_is_learnable: false, misses: 0 }
+    }
+
     /// Fills in the current row from the line at `start`, and gives the line's end, if it has this shape.
     #[inline]
-    pub fn scan(&mut self, tokens: &mut Tokens<'_>, start: usize) -> Option<usize> {
-        let chunk = tokens.chunk;
-        let mut at = start;
-        for (gap, path) in &self.steps {
-            let (token, end) = value(tokens, gap.skip(chunk, at)?, path.is_some())?;
-            if let Some(path) = *path {
+    pub fn scan(&self, tokens: &mut Tokens<'_>, start: usize) -> Option<usize> {
+        let (chunk, mut line_end) = (tokens.chunk, None);
+        let (mut gap, mut at) = (&self.gaps[0], start);
+        loop {
+            let mut followers = gap.followers().iter().map(|&number| &self.gaps[usize::from(number)]);
+            gap = followers.find(|follower| follower.starts(&chunk[at..]))?;
+            at += gap.text.len();
+            let Next::Value { path, .. } = gap.next else { return Some(at) };
+            let (token, end) = value(tokens, at, path.is_some(), &mut line_end)?;
+            if let Some(path) = path {
                 tokens.set(path, token);
             }
             at = end;
         }
-        let end = self.end.as_ref()?.skip(chunk, at)?;
-        self.misses_in_a_row = 0;
-        Some(end)
     }
 
     pub fn begin_line(&mut self) {
         self.noted.clear();
-        self.misses_in_a_row += 1;
-        // Where lines keep differing, learning each one would be wasted.
-        self.line_is_learnable = self.misses_in_a_row.is_power_of_two();
+        self.misses += 1;
+        self.line_is_learnable = self.misses < EAGER_MISSES || self.misses.is_power_of_two();
     }
 
+    /// Notes a value of the line. One that is not noted becomes part of a gap.
     #[inline]
-    pub fn note_value(&mut self, span: Range<usize>, path: Option<usize>) {
-        if self.line_is_learnable {
-            self.noted.push((span, path));
+    pub fn note_value(&mut self, span: Range<usize>, value: Next) {
+        if self.line_is_learnable && self.noted.len() < MOST_GAPS {
+            self.noted.push((span, value));
+        } else {
+            self.give_up_line();
         }
     }
 
@@ -61,53 +90,78 @@ impl Shape {
         self.line_is_learnable = false;
     }
 
-    /// Takes the shape of the line whose values were noted.
-    pub fn learn(&mut self, chunk: &[u8], line: Range<usize>) {
+    /// Adds the gaps of the line whose values were noted, as far as there is room.
+    pub fn learn(&mut self, chunk: &'chunk [u8], line: Range<usize>) {
         if !self.line_is_learnable {
             return;
         }
-        self.steps.clear();
-        let mut at = line.start;
-        for (span, path) in self.noted.drain(..) {
-            self.steps.push((Gap::new(chunk, at..span.start), path));
-            at = span.end;
+        let (mut previous, mut at) = (0, line.start);
+        for (span, next) in self.noted.drain(..).chain([(line.end..line.end, Next::NextLine)]) {
+            if self.gaps.len() == MOST_GAPS {
+                return;
+            }
+            let text = &chunk[at..span.start];
+            let number = *self.numbers.entry((text, next)).or_insert_with(|| {
+                self.gaps.push(Gap::new(text, next));
+                self.gaps.len() as u16 - 1
+            });
+            if !self.gaps[previous].admit(number) {
+                return;
+            }
+            (previous, at) = (number.into(), span.end);
         }
-        self.end = Some(Gap::new(chunk, at..line.end));
     }
 }
 
 /// Text that stands between two values.
-struct Gap {
-    /// Where the line that was learnt has it.
-    span: Range<usize>,
+struct Gap<'chunk> {
+    text: &'chunk [u8],
     /// Its first sixteen bytes, and a mask of those that it has.
     head: u128,
     mask: u128,
+    next: Next,
+    followers: [u16; MOST_FOLLOWERS],
+    follower_count: u8,
 }
 
-impl Gap {
-    fn new(chunk: &[u8], span: Range<usize>) -> Self {
-        let length = span.len().min(16);
+impl<'chunk> Gap<'chunk> {
+    fn new(text: &'chunk [u8], next: Next) -> Self {
+        let length = text.len().min(16);
         let (mut head, mut mask) = ([0; 16], [0; 16]);
-        head[..length].copy_from_slice(&chunk[span.start..][..length]);
+        head[..length].copy_from_slice(&text[..length]);
         mask[..length].fill(0xff);
-        Self { span, head: u128::from_le_bytes(head), mask: u128::from_le_bytes(mask) }
+        let [head, mask] = [head, mask].map(u128::from_le_bytes);
+        Self { text, head, mask, next, followers: [0; MOST_FOLLOWERS], follower_count: 0 }
     }
 
     #[inline(always)]
-    fn skip(&self, chunk: &[u8], at: usize) -> Option<usize> {
-        let length = self.span.end - self.span.start;
-        let matches = match chunk[at..].first_chunk() {
-            Some(&head) if length <= 16 => u128::from_le_bytes(head) & self.mask == self.head,
-            _ => chunk[at..].starts_with(&chunk[self.span.clone()]),
-        };
-        matches.then_some(at + length)
+    fn followers(&self) -> &[u16] {
+        &self.followers[..usize::from(self.follower_count)]
+    }
+
+    /// Lets a gap follow this one, and says whether there was room.
+    fn admit(&mut self, follower: u16) -> bool {
+        if !self.followers().contains(&follower) {
+            let Some(room) = self.followers.get_mut(usize::from(self.follower_count)) else { return false };
+            *room = follower;
+            self.follower_count += 1;
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn starts(&self, rest: &[u8]) -> bool {
+        match rest.first_chunk() {
+            Some(&head) if u128::from_le_bytes(head) & self.mask != self.head => false,
+            Some(_) if self.text.len() <= 16 => true,
+            _ => rest.starts_with(self.text),
+        }
     }
 }
 
-/// The value at `start`, and where it ends.
+/// The value at `start`, and where it ends. The end of the line is found once, for the first value that needs it.
 #[inline(always)]
-fn value(tokens: &mut Tokens<'_>, start: usize, wanted: bool) -> Option<(Token, usize)> {
+fn value(tokens: &mut Tokens<'_>, start: usize, wanted: bool, line_end: &mut Option<usize>) -> Option<(Token, usize)> {
     let chunk = tokens.chunk;
     match chunk.get(start)? {
         b'"' => {
@@ -123,19 +177,28 @@ fn value(tokens: &mut Tokens<'_>, start: usize, wanted: bool) -> Option<(Token, 
     }
     // Only the token comes back through memory, which keeps the usual values in registers.
     let mut token = Token::default();
-    other_value(tokens, start, wanted, &mut token).map(|end| (token, end))
+    other_value(tokens, start, wanted, line_end, &mut token).map(|end| (token, end))
 }
 
 #[inline(never)]
-fn other_value(tokens: &mut Tokens<'_>, start: usize, wanted: bool, token: &mut Token) -> Option<usize> {
-    let rest = &tokens.chunk[start..];
+fn other_value(
+    tokens: &mut Tokens<'_>,
+    start: usize,
+    wanted: bool,
+    line_end: &mut Option<usize>,
+    token: &mut Token,
+) -> Option<usize> {
+    let (chunk, rest) = (tokens.chunk, &tokens.chunk[start..]);
     for (word, kind) in [(&b"null"[..], Kind::Null), (b"true", Kind::Literal), (b"false", Kind::Literal)] {
         if rest.starts_with(word) {
             *token = Token::new(kind, start..start + word.len());
             return Some(start + word.len());
         }
     }
-    let mut json = Jiter::new(Format::JsonLines.first_record(rest));
+    // A message may have several lines.
+    line_end.take_if(|end| *end < start);
+    let line_end = *line_end.get_or_insert_with(|| start + Format::JsonLines.first_record(rest).len());
+    let mut json = Jiter::new(&chunk[start..line_end]);
     let peek = json.peek().ok()?;
     *token = read_value(&mut json, peek, start, wanted, tokens).ok()?;
     Some(start + json.current_index())
@@ -143,10 +206,11 @@ fn other_value(tokens: &mut Tokens<'_>, start: usize, wanted: bool, token: &mut 
 
 /// Where the closing quote is, if no escape or control character comes first. It looks at eight bytes at a time.
 #[inline(always)]
-fn plain_string_end(chunk: &[u8], mut at: usize) -> Option<usize> {
+fn plain_string_end(chunk: &[u8], start: usize) -> Option<usize> {
     const EACH: u64 = u64::from_le_bytes([1; 8]);
     // Subtraction borrows into the top bit of a byte that is below the bound; the lowest such bit is exact.
     let below = |word: u64, bound: u64| word.wrapping_sub(EACH * bound) & !word & (EACH * 0x80);
+    let mut at = start;
     loop {
         let word = u64::from_le_bytes(*chunk[at..].first_chunk()?);
         let stops = below(word, 0x20) | below(word ^ (EACH * b'"' as u64), 1) | below(word ^ (EACH * b'\\' as u64), 1);
@@ -155,5 +219,15 @@ fn plain_string_end(chunk: &[u8], mut at: usize) -> Option<usize> {
             return (chunk[at] == b'"').then_some(at);
         }
         at += 8;
+        if at == start + 24 {
+            at += plain_blocks_length(&chunk[at..]);
+        }
     }
+}
+
+/// How much of a long string can be passed in blocks, each of which the compiler checks at once.
+#[inline(never)]
+fn plain_blocks_length(text: &[u8]) -> usize {
+    let is_plain = |block: &&[u8; 16]| !block.iter().fold(false, |found, &byte| found | needs_escape(byte));
+    16 * text.as_chunks().0.iter().take_while(is_plain).count()
 }

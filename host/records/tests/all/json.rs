@@ -106,6 +106,7 @@ fn floats_that_json_cannot_hold_are_written_as_text_and_read_back() {
 
 fn random_value(random: &mut fastrand::Rng) -> Value {
     match random.u8(..8) {
+        5 => json!(format!("{}{}", "x".repeat(random.usize(..90)), random.choice(["", "\"y", "\ty"]).unwrap())),
         0 => Value::Null,
         1 => json!(random.bool()),
         2 => json!(random.i64(..) >> random.u32(..64)),
@@ -119,7 +120,16 @@ fn random_value(random: &mut fastrand::Rng) -> Value {
     }
 }
 
-/// Lines of one shape take the fast path, which must accept and refuse exactly what a full parser does.
+/// An object whose members come and go and, in most seeds, change places.
+fn random_object(random: &mut fastrand::Rng, shuffles: bool, members: &[(&str, String)]) -> String {
+    let mut members: Vec<_> = members.iter().filter(|_| random.u8(..6) > 0).collect();
+    if shuffles {
+        random.shuffle(&mut members);
+    }
+    format!("{{{}}}", members.iter().map(|(key, value)| format!(r#""{key}":{value}"#)).collect::<Vec<_>>().join(","))
+}
+
+/// Lines like earlier ones take the fast path, which must accept and refuse exactly what a full parser does.
 #[test]
 fn any_line_decodes_as_an_independent_parser_reads_it() {
     let fields =
@@ -127,9 +137,12 @@ fn any_line_decodes_as_an_independent_parser_reads_it() {
     for seed in 0..40 {
         let mut random = fastrand::Rng::with_seed(seed);
         let line = |_| {
-            let [a, b, c, d] = [(); 4].map(|()| random_value(&mut random));
+            let [a, b, c, d, e] = [(); 5].map(|()| random_value(&mut random).to_string());
+            // The same key in both objects has the same text around it, and must not be taken for the other.
+            let inner = random_object(&mut random, seed % 4 > 0, &[("a_rather_long_field_name", c), ("a", d)]);
+            let inner = if random.u8(..5) == 0 { e } else { inner };
             let mut line =
-                format!(r#"{{"a":{a},"skip":{b},"in":{{"a_rather_long_field_name":{c},"y":{d}}}}}"#).into_bytes();
+                random_object(&mut random, seed % 4 > 0, &[("a", a), ("skip", b), ("in", inner)]).into_bytes();
             let (at, byte) = (random.usize(..line.len()), *random.choice(b"\"\\{}[]:,0-e. \t\x01").unwrap());
             match random.u8(..9) {
                 0 => line[at] = byte,
