@@ -48,10 +48,41 @@ impl<'a> Address<'a> {
         }
     }
 
-    #[inline]
     pub fn to_row_key(self) -> EcoBytes {
-        let number: &[u8] = if matches!(self.tag, WINDOW | PAGE) { &self.number.to_be_bytes() } else { &[] };
-        crate::cell::concat(&[self.head, number, &[self.tag]])
+        let mut row_key = EcoBytes::new();
+        self.write_row_key(&mut row_key);
+        row_key
+    }
+
+    /// Fills an empty buffer, in place and with no spare capacity.
+    #[inline]
+    pub fn write_row_key(self, row_key: &mut EcoBytes) {
+        if self.row_key_length() > EcoBytes::INLINE_LIMIT {
+            *row_key = EcoBytes::with_capacity(self.row_key_length());
+        }
+        row_key.extend_from_slice(self.head);
+        if self.has_number() {
+            row_key.extend_from_slice(&self.number.to_be_bytes());
+        }
+        row_key.push(self.tag);
+    }
+
+    #[inline(always)]
+    pub fn has_row_key(self, row_key: &[u8]) -> bool {
+        row_key.len() == self.row_key_length()
+            && row_key.last() == Some(&self.tag)
+            && (!self.has_number() || row_key[self.head.len()..].starts_with(&self.number.to_be_bytes()))
+            && row_key.starts_with(self.head)
+    }
+
+    #[inline]
+    fn has_number(self) -> bool {
+        matches!(self.tag, WINDOW | PAGE)
+    }
+
+    #[inline]
+    fn row_key_length(self) -> usize {
+        self.head.len() + 8 * usize::from(self.has_number()) + 1
     }
 
     #[inline]

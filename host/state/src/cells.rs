@@ -1,5 +1,6 @@
 //! The open transaction: the rows that it has in hand, and how to undo what it did to them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use ecow::EcoBytes;
@@ -9,7 +10,10 @@ use crate::address::Address;
 use crate::cell::PAGE_BYTES;
 use crate::rocks::Disk;
 use crate::spec::ColumnId;
-use crate::table::Table;
+use crate::table::{Index, Table};
+
+/// One transaction's lookups bring about this much into the cache. Past it, they read pages without keeping them.
+const MOST_LOOKUP_BYTES: usize = 1 << 20;
 
 /// A key, a window or the task, opened in the current transaction. It means nothing after that ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,6 +48,8 @@ pub(crate) struct Cells {
     pub disk: Option<Disk>,
     /// The row of each slot.
     rows: Vec<usize>,
+    /// The slot of each of those rows.
+    slots: Index,
     /// For each slot and column, whether `undo` has the cell.
     is_saved: Vec<bool>,
     undo: Vec<Undo>,
@@ -52,6 +58,8 @@ pub(crate) struct Cells {
     garbage: Vec<Garbage>,
     page_owners: Vec<Slot>,
     memory_at_start: usize,
+    /// What lookups have brought into the cache, which is no growth.
+    lookup_bytes: usize,
     /// Where entries are encoded, to save an allocation for each.
     pub scratch: Vec<u8>,
 }
@@ -62,6 +70,7 @@ impl Cells {
             table: Table::new(columns),
             disk,
             rows: Vec::new(),
+            slots: Index::default(),
             is_saved: Vec::new(),
             undo: Vec::new(),
             undo_log: Vec::new(),
@@ -69,6 +78,7 @@ impl Cells {
             garbage: Vec::new(),
             page_owners: Vec::new(),
             memory_at_start: 0,
+            lookup_bytes: 0,
             scratch: Vec::new(),
         }
     }
@@ -90,14 +100,16 @@ impl Cells {
     pub fn open_rows(&mut self, rows: &[usize]) -> Vec<Slot> {
         self.note_start();
         let first_new = self.rows.len();
+        self.slots.reserve(rows.len().min(self.table.rows()));
         let slot_of = |&row: &usize| {
-            // The note in the row is stale unless the slot points back at the row, so nothing needs clearing.
-            let slot = &mut self.table.last_slot[row];
-            if self.rows.get(*slot as usize) != Some(&row) {
-                *slot = self.rows.len() as u32;
+            // An odd multiplier gives each row a hash of its own, and this one spreads neighbours evenly.
+            let hash = (row as u32).wrapping_mul(0x9e37_79b9);
+            let slot = self.slots.find(hash, |_| true).unwrap_or_else(|vacancy| {
+                self.slots.insert(vacancy, hash, self.rows.len());
                 self.rows.push(row);
-            }
-            Slot(*slot)
+                self.rows.len() - 1
+            });
+            Slot(slot as u32)
         };
         let slots = rows.iter().map(slot_of).collect();
         self.is_saved.resize(self.rows.len() * self.table.columns().len(), false);
@@ -117,13 +129,31 @@ impl Cells {
     }
 
     /// A page, which is not cached if it was not: one transaction may read more pages than fit in memory.
-    pub fn read_page(&self, owner: Slot, column: ColumnId, page: u64) -> Result<EcoBytes> {
+    pub fn read_page(&self, owner: Slot, column: ColumnId, page: u64) -> Result<Cow<'_, EcoBytes>> {
         let address = Address::page(self.row_key(owner), page);
-        match (self.table.find(address), &self.disk) {
-            (Some(row), _) => Ok(self.table.cell(row, column).clone()),
-            (None, Some(disk)) => disk.read(address, column),
-            (None, None) => Ok(EcoBytes::new()),
+        Ok(match (self.table.find(address), &self.disk) {
+            (Some(row), _) => Cow::Borrowed(self.table.cell(row, column)),
+            (None, Some(disk)) => Cow::Owned(disk.read(&self.table, address, column)?),
+            (None, None) => Cow::Owned(EcoBytes::new()),
+        })
+    }
+
+    /// As [`Self::read_page`], for a page on the way to one entry. Such pages are wanted again, so some are cached.
+    pub fn look_up_page(&mut self, owner: Slot, column: ColumnId, page: u64) -> Result<Cow<'_, EcoBytes>> {
+        if self.disk.as_ref().is_none_or(|disk| !disk.has_evicted()) || self.lookup_bytes > MOST_LOOKUP_BYTES {
+            return self.read_page(owner, column, page);
         }
+        let row = match self.table.find(Address::page(self.row_key(owner), page)) {
+            Some(row) => row,
+            None => {
+                let (before, owner) = (self.table.cell_bytes(), self.row_key(owner).clone());
+                let slot = self.open(&[Address::page(&owner, page)])?[0];
+                self.lookup_bytes += self.table.cell_bytes() - before;
+                self.rows[slot.index()]
+            }
+        };
+        self.table.referenced.grow_and_insert(row);
+        Ok(Cow::Borrowed(self.table.cell(row, column)))
     }
 
     #[inline]
@@ -155,7 +185,11 @@ impl Cells {
 
     #[inline]
     pub fn set(&mut self, slot: Slot, column: ColumnId, cell: EcoBytes) {
-        self.edit(slot, column, |old| *old = cell);
+        let old = self.table.edit(self.rows[slot.index()], column, |old| std::mem::replace(old, cell));
+        if !std::mem::replace(&mut self.is_saved[slot.index() * self.table.columns().len() + column.0], true) {
+            self.old_cells.push(old);
+            self.undo.push(Undo { slot, column: column.0 as u16, logged_bytes: 0 });
+        }
     }
 
     /// Has pages deleted once the transaction has committed.
@@ -172,7 +206,7 @@ impl Cells {
 
     /// How much memory the transaction has added so far.
     pub fn growth_bytes(&self) -> usize {
-        (self.table.cell_bytes() + self.undo_log.len()).saturating_sub(self.memory_at_start)
+        (self.table.cell_bytes() + self.undo_log.len()).saturating_sub(self.memory_at_start + self.lookup_bytes)
     }
 
     /// The slots whose pages the transaction has opened, each once.
@@ -228,6 +262,8 @@ impl Cells {
     fn close(&mut self) {
         let empty_rows = self.rows.drain(..).filter(|&row| self.table.is_empty(row)).collect();
         self.table.release(empty_rows);
+        self.slots = Index::default();
+        self.lookup_bytes = 0;
         self.page_owners.clear();
         self.is_saved.clear();
         self.old_cells.clear();

@@ -1,6 +1,5 @@
 //! Lists. The root cell holds the tail, and each time that fills it becomes the next page.
 
-use ecow::EcoBytes;
 use weir_records::Timestamp;
 
 use crate::cell::{Header, PAGE_BYTES};
@@ -9,6 +8,7 @@ use crate::{Result, Slot, StateId, Store, packed};
 
 /// One read returns about this much.
 const READ_BYTES: usize = 32 << 10;
+const SHORT_BYTES: usize = 32;
 
 impl Store {
     /// Adds an element to the end of a list.
@@ -27,6 +27,10 @@ impl Store {
             if root.is_empty() {
                 *root = life.header().with_body(&entry);
             } else {
+                // A list of two short elements is likely to get more, and each step of growth is a copy.
+                if root.len() + entry.len() > root.capacity() && root.len() < SHORT_BYTES {
+                    root.reserve(3 * SHORT_BYTES);
+                }
                 root.extend_from_slice(&entry);
                 life.stamp_header(root);
             }
@@ -48,8 +52,8 @@ impl Store {
             if out.len() >= enough {
                 return Ok(Some(page));
             }
-            let cell = self.cells.read_page(slot, life.column, page)?;
-            if copy_visible(&cell, &life, out) && life.refresh_on_read && !is_expired {
+            let has_visible = copy_visible(&self.cells.read_page(slot, life.column, page)?, &life, out);
+            if has_visible && life.refresh_on_read && !is_expired {
                 let page_slot = self.cells.open_page(slot, page)?;
                 self.refresh(page_slot, &life);
                 self.cells.edit(slot, life.column, |root| life.stamp_header(root));
@@ -92,10 +96,10 @@ impl Store {
         let first_free = self.cells.first_free_page(slot, life.column);
         let mut pages = life.layout.header(&root).pages.unwrap_or(first_free..first_free);
         // Expired pages are reclaimed by themselves. Moving past them keeps reads of an endless list short.
-        let is_gone = |page: EcoBytes| page.is_empty() || life.has_wholly_expired(&page);
+        let is_gone = |page: &[u8]| page.is_empty() || life.has_wholly_expired(page);
         while life.layout.stamped
             && !pages.is_empty()
-            && is_gone(self.cells.read_page(slot, life.column, pages.start)?)
+            && is_gone(&self.cells.read_page(slot, life.column, pages.start)?)
         {
             pages.start += 1;
         }

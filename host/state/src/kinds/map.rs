@@ -13,7 +13,7 @@ impl Store {
     /// Reads one entry of a map. Reading one that has expired removes it.
     pub fn map_get(&mut self, state: StateId, slot: Slot, key: &[u8]) -> Result<Option<Vec<u8>>> {
         let life = self.life(state, slot);
-        let Some((value, stamp)) = tree::get(&self.cells, slot, &life, key)? else { return Ok(None) };
+        let Some((value, stamp)) = tree::get(&mut self.cells, slot, &life, key)? else { return Ok(None) };
         self.note_read(slot, &life, key, &value, stamp)?;
         Ok(life.is_visible(stamp).then_some(value))
     }

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use ecow::EcoBytes;
 use weir_records::Timestamp;
 
 use super::tree;
@@ -40,6 +41,13 @@ impl Timer {
         use_key(&words.as_flattened()[..if self.window.is_some() { 16 } else { 8 }])
     }
 
+    /// The cell of a key that has only this timer, unless that is a window's: a header, the key and no value.
+    #[inline(always)]
+    fn lone_cell(self) -> Option<[u8; 11]> {
+        let [a, b, c, d, e, f, g, h] = self.time.to_sortable();
+        self.window.is_none().then_some([0, 8, a, b, c, d, e, f, g, h, 0])
+    }
+
     #[inline]
     fn from_map_key(key: &[u8]) -> Option<Self> {
         let time = Timestamp::from_sortable(key)?;
@@ -63,12 +71,23 @@ impl Store {
     /// Sets a timer for a key's slot, unless it has that timer already.
     #[inline]
     pub fn register_timer(&mut self, domain: TimeDomain, slot: Slot, timer: Timer) -> Result<()> {
-        timer.with_map_key(|key| tree::put(&mut self.cells, slot, &timers(domain), key, &[]))
+        // Most keys have one timer at a time, which needs no search.
+        match (timer.lone_cell(), &self.cells.get(slot, domain.into())[..]) {
+            (Some(lone), []) => self.cells.edit(slot, domain.into(), |cell| cell.extend_from_slice(&lone)),
+            (Some(lone), cell) if *cell == lone => {}
+            _ => timer.with_map_key(|key| tree::put(&mut self.cells, slot, &timers(domain), key, &[]))?,
+        }
+        Ok(())
     }
 
     /// Removes a timer, if it is there.
     #[inline]
     pub fn delete_timer(&mut self, domain: TimeDomain, slot: Slot, timer: Timer) -> Result<()> {
+        let cell = self.cells.get(slot, domain.into());
+        if cell.is_inline() && timer.lone_cell().is_some_and(|lone| *cell == lone) {
+            self.cells.edit(slot, domain.into(), EcoBytes::clear);
+            return Ok(());
+        }
         timer.with_map_key(|key| tree::remove(&mut self.cells, slot, &timers(domain), key))
     }
 

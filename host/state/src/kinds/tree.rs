@@ -4,6 +4,7 @@
 //! is never compared), the child's page number and, under a TTL, the newest stamp below it. So an expired subtree is
 //! dropped like any expired entry, and its pages are reclaimed by their own stamps. A missing page is an empty leaf.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use ecow::EcoBytes;
@@ -18,14 +19,13 @@ use crate::{Result, Slot};
 type Step = (Slot, std::ops::Range<usize>);
 
 /// A key's value and stamp, whether or not it has expired.
-pub(super) fn get(cells: &Cells, root: Slot, life: &Life, key: &[u8]) -> Result<Option<(Vec<u8>, Timestamp)>> {
-    let mut page;
-    let mut node = cells.get(root, life.column);
-    while cell::is_branch(node) {
-        page = cells.read_page(root, life.column, page_of(&route(life.layout, node, key)))?;
-        node = &page;
+pub(super) fn get(cells: &mut Cells, root: Slot, life: &Life, key: &[u8]) -> Result<Option<(Vec<u8>, Timestamp)>> {
+    let mut node = Cow::Borrowed(cells.get(root, life.column));
+    while cell::is_branch(&node) {
+        let page = page_of(&route(life.layout, &node, key));
+        node = cells.look_up_page(root, life.column, page)?;
     }
-    Ok(search(life.layout, node, key).ok().map(|entry| (entry.value.to_vec(), entry.stamp)))
+    Ok(search(life.layout, &node, key).ok().map(|entry| (entry.value.to_vec(), entry.stamp)))
 }
 
 /// Calls `each` on the visible entries after a key, in order, while it returns true. Says whether it got to the end.
@@ -195,13 +195,7 @@ fn split_point(layout: Layout, node: &[u8]) -> Option<Entry<'_>> {
 fn search<'a>(layout: Layout, leaf: &'a [u8], key: &[u8]) -> std::result::Result<Entry<'a>, usize> {
     let wanted = prefix(key, key.len());
     for entry in layout.entries(leaf) {
-        // What follows a key in its leaf makes it safe to read eight bytes at once.
-        let found = if entry.key.len() < 8 {
-            prefix(&leaf[entry.span.start + 1..], entry.key.len())
-        } else {
-            prefix(entry.key, 8)
-        };
-        match found.cmp(&wanted).then_with(|| compare_tails(entry.key, key)) {
+        match compare(leaf, &entry, key, wanted) {
             Ordering::Less => {}
             Ordering::Equal => return Ok(entry),
             Ordering::Greater => return Err(entry.span.start),
@@ -214,7 +208,16 @@ fn search<'a>(layout: Layout, leaf: &'a [u8], key: &[u8]) -> std::result::Result
 fn route<'a>(layout: Layout, branch: &'a [u8], key: &[u8]) -> Entry<'a> {
     let mut entries = layout.entries(branch);
     let first = entries.next().expect("a branch has an entry");
-    entries.take_while(|entry| entry.key <= key).last().unwrap_or(first)
+    let wanted = prefix(key, key.len());
+    entries.take_while(|entry| compare(branch, entry, key, wanted).is_le()).last().unwrap_or(first)
+}
+
+/// How the key of one of a node's entries compares with a key that has this [`prefix`].
+#[inline(always)]
+fn compare(node: &[u8], entry: &Entry<'_>, key: &[u8], key_prefix: u64) -> Ordering {
+    // What follows a short key in its node lets it be read as one word.
+    let bytes = if entry.key.len() < 8 { &node[entry.span.start + 1..] } else { entry.key };
+    prefix(bytes, entry.key.len()).cmp(&key_prefix).then_with(|| compare_tails(entry.key, key))
 }
 
 fn page_of(child: &Entry<'_>) -> u64 {

@@ -4,6 +4,7 @@
 //! and only a row that the database holds as it is may be evicted.
 
 pub(crate) mod database;
+mod evicted;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use std::thread::{self, JoinHandle};
 
 use database::{Database, GROUP_BYTES, append_database_key};
 use ecow::EcoBytes;
+use evicted::Evicted;
 use weir_records::Timestamp;
 use writer::WriteBack;
 pub(crate) use writer::{Ticket, Writer};
@@ -41,8 +43,7 @@ pub(crate) struct Disk {
     /// As it was when files last arrived or were compacted.
     pub size: Size,
     writer: Arc<Writer>,
-    /// Until this is set, the table holds every row, and a key that it lacks needs no read.
-    has_evicted: bool,
+    evicted: Evicted,
     /// Whether each column's family may hold anything.
     is_used: Vec<bool>,
     has_unfinished_writes: bool,
@@ -67,7 +68,7 @@ impl Disk {
             compacted_at: is_used.iter().map(|&is_used| is_used.then_some(Timestamp::MIN)).collect(),
             size: database.size()?,
             writer: Arc::new(Writer::new(database)),
-            has_evicted: false,
+            evicted: Evicted::Nothing,
             is_used,
             has_unfinished_writes: false,
             has_new_files: true,
@@ -80,14 +81,15 @@ impl Disk {
 
     /// Notes that the database holds rows of which the table knows nothing.
     pub fn assume_evicted(&mut self, fired: [Timestamp; 2]) {
-        self.has_evicted = self.is_used.contains(&true);
+        self.evicted = if self.is_used.contains(&true) { Evicted::Anything } else { Evicted::Nothing };
         for domain in TimeDomain::ALL.map(|domain| domain as usize) {
             self.next_due[domain] = self.is_used[domain].then(|| fired[domain].plus(1).to_sortable().to_vec());
         }
     }
 
+    /// Until this holds, the table has every row.
     pub fn has_evicted(&self) -> bool {
-        self.has_evicted
+        !matches!(self.evicted, Evicted::Nothing)
     }
 
     pub fn is_idle(&self) -> bool {
@@ -96,18 +98,19 @@ impl Disk {
 
     /// Fills in the rows from `first` on, which have just been added to the table.
     pub fn fetch(&self, table: &mut Table, first: usize) -> Result<()> {
-        if !self.has_evicted || first == table.rows() {
+        if !self.has_evicted() || first == table.rows() {
             return Ok(());
         }
         let mut buffer = Vec::new();
         let spans: Vec<_> = (first..table.rows())
+            .filter(|&row| self.evicted.may_include(table.hash_of_row(row)))
             .map(|row| {
                 let start = buffer.len();
                 append_database_key(&mut buffer, table.keys().get(row));
-                start..buffer.len()
+                (start..buffer.len(), row)
             })
             .collect();
-        let mut keys: Vec<(&[u8], usize)> = spans.into_iter().map(|span| &buffer[span]).zip(first..).collect();
+        let mut keys: Vec<(&[u8], usize)> = spans.into_iter().map(|(span, row)| (&buffer[span], row)).collect();
         keys.sort_unstable();
         let database = &self.writer.database;
         for column in database.columns().filter(|column| self.is_used[column.0]) {
@@ -126,8 +129,8 @@ impl Disk {
     }
 
     /// Reads one cell of a row that is not in the table.
-    pub fn read(&self, address: Address<'_>, column: ColumnId) -> Result<EcoBytes> {
-        if !self.has_evicted {
+    pub fn read(&self, table: &Table, address: Address<'_>, column: ColumnId) -> Result<EcoBytes> {
+        if !self.evicted.may_include(table.hash(address)) {
             return Ok(EcoBytes::new());
         }
         let mut key = Vec::new();
@@ -176,7 +179,7 @@ impl Disk {
 
     /// Queues every changed row, and then a checkpoint into `directory`.
     pub fn checkpoint(&mut self, table: &mut Table, horizons: &Horizons, directory: PathBuf) -> (Arc<Writer>, Ticket) {
-        (Arc::clone(&self.writer), self.enqueue(table, horizons, self.has_evicted, Some(directory)))
+        (Arc::clone(&self.writer), self.enqueue(table, horizons, self.has_evicted(), Some(directory)))
     }
 
     /// Queues the changed rows, if there are any, and gives the ticket after which the database has them all.
@@ -220,7 +223,7 @@ impl Disk {
         if table.memory_bytes() > budget {
             self.write_back_and_wait(table, horizons)?;
             self.evict(table, budget - budget / 16, horizons, firing);
-        } else if self.has_evicted && self.is_idle() && table.dirty_cells() > table.rows() / 2 {
+        } else if self.has_evicted() && self.is_idle() && table.dirty_cells() > table.rows() / 2 {
             // Started early, a write is usually done before the clean rows run out.
             let (writer, ticket) = (Arc::clone(&self.writer), self.enqueue(table, horizons, true, None));
             // A failure is kept by the writer, and reported by the next call here.
@@ -308,23 +311,27 @@ impl Disk {
     ) {
         let mut earliest = [None; 2];
         let mut looks_left = 2 * table.rows();
-        while looks_left > 0 && table.rows() > 0 {
-            looks_left -= 1;
-            self.hand = if self.hand + 1 < table.rows() { self.hand + 1 } else { 0 };
-            let row = self.hand;
-            let is_firing = |(domain, until)| table.wake(domain).get(row).is_some_and(|time| time <= until);
-            if table.is_unsaved(row) || firing.is_some_and(is_firing) || unset(&mut table.referenced, row) {
-                continue;
+        while looks_left > 0 && table.rows() > 0 && table.memory_bytes() > target {
+            // Rows go several at a time, so that their cache misses overlap.
+            let excess_rows = (table.memory_bytes() - target).div_ceil(table.memory_bytes() / table.rows());
+            let mut victims = Vec::new();
+            self.hand = if self.hand < table.rows() { self.hand } else { 0 };
+            while looks_left > 0 && self.hand < table.rows() && victims.len() < excess_rows.min(256) {
+                let row = self.hand;
+                (self.hand, looks_left) = (row + 1, looks_left - 1);
+                let is_firing = |(domain, until)| table.wake(domain).get(row).is_some_and(|time| time <= until);
+                if !table.is_unsaved(row) && !firing.is_some_and(is_firing) && !unset(&mut table.referenced, row) {
+                    victims.push(row);
+                }
             }
-            for domain in TimeDomain::ALL {
-                let time = &mut earliest[domain as usize];
-                *time = table.wake(domain).get(row).into_iter().chain(*time).min();
+            for &row in &victims {
+                self.evicted.add(table.hash_of_row(row), target / 12);
+                for domain in TimeDomain::ALL {
+                    let time = &mut earliest[domain as usize];
+                    *time = table.wake(domain).get(row).into_iter().chain(*time).min();
+                }
             }
-            table.remove(row);
-            self.has_evicted = true;
-            if table.memory_bytes() <= target {
-                break;
-            }
+            table.remove_all(&victims);
         }
         for ((next_due, time), fired) in self.next_due.iter_mut().zip(earliest).zip(horizons.fired) {
             let evicted = time.map(|time| time.max(fired.plus(1)).to_sortable().to_vec());

@@ -1,5 +1,7 @@
 //! A cell for each row, in segments that snapshots share until they are written to.
 
+use std::hint::black_box;
+
 use ecow::EcoBytes;
 use triomphe::Arc;
 
@@ -30,6 +32,17 @@ impl Column {
         }
     }
 
+    /// Brings the rows' cells into the processor's cache, and then the buffers of those that have one.
+    pub fn fetch_ahead(&self, rows: &[usize]) {
+        if rows.iter().filter(|&&row| !self.get(row).is_inline()).count() > 0 {
+            // A buffer's capacity lies just before its bytes, and every edit reads it.
+            let ends = |cell: &EcoBytes| {
+                cell.capacity() ^ cell.get(cell.len() / 2).zip(cell.last()).map_or(0, |(a, b)| usize::from(a ^ b))
+            };
+            black_box(rows.iter().fold(0, |sum, &row| sum ^ ends(self.get(row))));
+        }
+    }
+
     #[inline(always)]
     pub fn edit<T>(&mut self, row: usize, change: impl FnOnce(&mut EcoBytes) -> T) -> T {
         if self.segments.len() <= row / SEGMENT_ROWS {
@@ -39,7 +52,10 @@ impl Column {
             self.memory_bytes += size_of::<Segment>();
             new_segment()
         });
-        let cell = &mut Arc::make_mut(segment)[row % SEGMENT_ROWS];
+        if !segment.is_unique() {
+            unshare(segment);
+        }
+        let cell = &mut Arc::get_mut(segment).expect("nothing else has the segment")[row % SEGMENT_ROWS];
         let (length, memory) = (cell.len(), spilled_bytes(cell));
         let result = change(cell);
         self.filled = self.filled + usize::from(!cell.is_empty()) - usize::from(length != 0);
@@ -82,6 +98,11 @@ impl Column {
 #[cold]
 fn new_segment() -> Arc<Segment> {
     Arc::new([const { EcoBytes::new() }; SEGMENT_ROWS])
+}
+
+#[cold]
+fn unshare(segment: &mut Arc<Segment>) {
+    Arc::make_mut(segment);
 }
 
 /// What a cell takes outside its segment: its buffer, that buffer's header, and the allocator's rounding.

@@ -13,7 +13,7 @@ use std::hint::black_box;
 pub(crate) use column::Column;
 use ecow::EcoBytes;
 use fixedbitset::FixedBitSet;
-use index::Index;
+pub(crate) use index::Index;
 use wake::WakeTree;
 
 use crate::address::Address;
@@ -22,9 +22,12 @@ use crate::{TimeDomain, kinds};
 
 /// Up to this many rows stay in the processor's cache, so fetching ahead would only cost time.
 const CACHED_ROWS: usize = 1 << 9;
+/// The index is in parts that grow one at a time, so that growing takes neither a long pause nor a second index.
+const INDEX_PARTS: usize = 16;
 
 pub(crate) struct Table {
-    index: Index,
+    rows: usize,
+    index: [Index; INDEX_PARTS],
     /// Seeded at random, so that input cannot be made to collide.
     hasher: foldhash::fast::RandomState,
     keys: Column,
@@ -41,8 +44,6 @@ pub(crate) struct Table {
     pub writing: FixedBitSet,
     /// Rows used since eviction last passed them.
     pub referenced: FixedBitSet,
-    /// The slot that each row had when it was last opened.
-    pub last_slot: Vec<u32>,
 }
 
 /// The table at one moment, and what had changed since the freeze before.
@@ -69,7 +70,8 @@ impl Frozen {
 impl Table {
     pub fn new(columns: usize) -> Self {
         Self {
-            index: Index::default(),
+            rows: 0,
+            index: Default::default(),
             hasher: Default::default(),
             keys: Column::default(),
             columns: vec![Column::default(); columns],
@@ -80,13 +82,12 @@ impl Table {
             vacant: FixedBitSet::new(),
             writing: FixedBitSet::new(),
             referenced: FixedBitSet::new(),
-            last_slot: Vec::new(),
         }
     }
 
     #[inline]
     pub fn rows(&self) -> usize {
-        self.last_slot.len()
+        self.rows
     }
 
     #[inline]
@@ -135,40 +136,35 @@ impl Table {
     }
 
     pub fn find(&self, address: Address<'_>) -> Option<usize> {
-        self.find_hashed(self.hash(address), address)
+        let hash = self.hash(address);
+        self.index[part_of(hash)].find(hash, |row| address.has_row_key(self.keys.get(row))).ok()
     }
 
     /// The row of each address. Rows that are new come after all the old ones, and are empty.
     pub fn find_or_add(&mut self, addresses: &[Address<'_>]) -> Vec<usize> {
         let hashes: Vec<u32> = addresses.iter().map(|&address| self.hash(address)).collect();
-        if self.rows() > CACHED_ROWS {
-            self.fetch_ahead(&hashes);
-        }
-        let find_or_add = |(&address, hash): (&Address<'_>, u32)| {
-            self.find_hashed(hash, address).unwrap_or_else(|| {
-                let row = self.rows();
-                self.index.insert(hash, row);
-                self.keys.edit(row, |key| *key = address.to_row_key());
-                self.last_slot.push(0);
-                row
-            })
-        };
-        addresses.iter().zip(hashes).map(find_or_add).collect()
-    }
-
-    /// Brings the rows' cells into the processor's cache. The loops have no branch that depends on what they load, so
-    /// the processor waits for many misses at once.
-    pub fn fetch_cells_ahead(&self, rows: &[usize]) {
-        if self.rows() <= CACHED_ROWS {
-            return;
-        }
-        for column in self.columns.iter().filter(|column| column.filled() > 0) {
-            let spilled = rows.iter().filter(|&&row| !column.get(row).is_inline()).count();
-            if spilled > 0 {
-                let ends = |cell: &[u8]| cell.first().zip(cell.last()).map_or(0, |(first, last)| first ^ last);
-                black_box(rows.iter().fold(0, |sum, &row| sum ^ ends(column.get(row))));
+        self.fetch_buckets_ahead(&hashes);
+        // The first row with the same hash is nearly always the one. Any other number is found wrong below.
+        let likely_row = |&hash: &u32| self.index[part_of(hash)].find(hash, |_| true).unwrap_or(self.rows);
+        let mut rows: Vec<usize> = hashes.iter().map(likely_row).collect();
+        self.fetch_column_ahead(&self.keys, &rows);
+        for ((row, &address), hash) in rows.iter_mut().zip(addresses).zip(hashes) {
+            let (index, keys) = (&mut self.index[part_of(hash)], &mut self.keys);
+            if !address.has_row_key(keys.get(*row)) {
+                *row = index.find(hash, |row| address.has_row_key(keys.get(row))).unwrap_or_else(|vacancy| {
+                    index.insert(vacancy, hash, self.rows);
+                    keys.edit(self.rows, |key| address.write_row_key(key));
+                    self.rows += 1;
+                    self.rows - 1
+                });
             }
         }
+        rows
+    }
+
+    /// Brings the rows' cells into the processor's cache.
+    pub fn fetch_cells_ahead(&self, rows: &[usize]) {
+        self.columns.iter().for_each(|column| self.fetch_column_ahead(column, rows));
     }
 
     #[inline]
@@ -187,18 +183,19 @@ impl Table {
 
     /// Removes those of the rows that are empty, or marks them to go once their removal has been recorded.
     pub fn release(&mut self, mut rows: Vec<usize>) {
-        // From the end, so that no row in the list is moved before its turn.
         rows.sort_unstable();
         rows.dedup();
-        for row in rows.into_iter().rev() {
-            if !self.is_empty(row) {
-                unset(&mut self.vacant, row);
-            } else if self.persisted.contains(row) && self.is_unsaved(row) {
+        rows.retain(|&row| {
+            let is_empty = self.is_empty(row);
+            let is_unrecorded = is_empty && self.persisted.contains(row) && self.is_unsaved(row);
+            if is_unrecorded {
                 self.vacant.grow_and_insert(row);
             } else {
-                self.remove(row);
+                unset(&mut self.vacant, row);
             }
-        }
+            is_empty && !is_unrecorded
+        });
+        self.remove_all(&rows);
     }
 
     /// Removes some of the rows whose removal has been recorded, and says whether there may be more.
@@ -209,11 +206,25 @@ impl Table {
         has_more
     }
 
-    pub fn remove(&mut self, row: usize) {
-        let last = self.rows() - 1;
-        self.index.remove(self.hash_of_row(row), row);
+    /// Removes rows, which are given in ascending order.
+    pub fn remove_all(&mut self, rows: &[usize]) {
+        // From the end, so that no row in the list is moved before its turn.
+        for rows in rows.rchunks(256) {
+            if self.rows > 64 * CACHED_ROWS {
+                let moving = self.rows - rows.len()..self.rows;
+                let hashes: Vec<_> = rows.iter().copied().chain(moving).map(|row| self.hash_of_row(row)).collect();
+                self.fetch_buckets_ahead(&hashes);
+            }
+            rows.iter().rev().for_each(|&row| self.remove(row));
+        }
+    }
+
+    fn remove(&mut self, row: usize) {
+        let (last, hash) = (self.rows - 1, self.hash_of_row(row));
+        self.index[part_of(hash)].remove(hash, row);
         if row != last {
-            self.index.relocate(self.hash_of_row(last), last, row);
+            let hash = self.hash_of_row(last);
+            self.index[part_of(hash)].renumber(hash, last, row);
         }
         self.columns.iter_mut().chain([&mut self.keys]).for_each(|column| column.swap_remove(row, last));
         self.wake.iter_mut().for_each(|wake| wake.swap_remove(row, last));
@@ -225,10 +236,7 @@ impl Table {
                 bits.insert(row);
             }
         }
-        self.last_slot.pop();
-        if self.last_slot.capacity() > 4 * last.max(1 << 12) {
-            self.last_slot.shrink_to(2 * last);
-        }
+        self.rows = last;
     }
 
     /// Takes a snapshot, after which every row counts as unchanged. Rows that had changed are in `changed`.
@@ -253,8 +261,9 @@ impl Table {
 
     pub fn memory_bytes(&self) -> usize {
         let wake: usize = self.wake.iter().map(WakeTree::memory_bytes).sum();
-        // A slot number and a byte of flags for each row.
-        self.cell_bytes() + wake + self.index.memory_bytes() + self.rows() * 5
+        let index: usize = self.index.iter().map(Index::memory_bytes).sum();
+        // A byte of flags for each row.
+        self.cell_bytes() + wake + index + self.rows
     }
 
     #[inline]
@@ -264,8 +273,9 @@ impl Table {
         }
     }
 
+    /// A hash that holds for as long as this table does.
     #[inline]
-    fn hash(&self, address: Address<'_>) -> u32 {
+    pub fn hash(&self, address: Address<'_>) -> u32 {
         let mut hasher = self.hasher.build_hasher();
         hasher.write(address.head);
         hasher.write_u64(address.number);
@@ -273,25 +283,29 @@ impl Table {
         hasher.finish() as u32
     }
 
-    fn hash_of_row(&self, row: usize) -> u32 {
+    #[inline]
+    pub fn hash_of_row(&self, row: usize) -> u32 {
         self.hash(Address::parse(self.keys.get(row)))
     }
 
-    #[inline]
-    fn find_hashed(&self, hash: u32, address: Address<'_>) -> Option<usize> {
-        self.index.find(hash, |row| Address::parse(self.keys.get(row)) == address)
-    }
-
-    /// As [`Self::fetch_cells_ahead`], for the buckets and then the keys that lookups will read.
-    fn fetch_ahead(&self, hashes: &[u32]) {
-        black_box(hashes.iter().fold(0, |sum, &hash| sum ^ self.index.touch(hash)));
-        let likely: Vec<usize> = hashes.iter().filter_map(|&hash| self.index.find(hash, |_| true)).collect();
-        let touch = |row: usize| self.last_slot[row] as usize + usize::from(self.keys.get(row).is_inline());
-        black_box(likely.iter().map(|&row| touch(row)).sum::<usize>());
-        if self.keys.memory_bytes() > self.rows() * 2 * size_of::<EcoBytes>() {
-            black_box(likely.iter().fold(0, |sum, &row| sum ^ self.keys.get(row)[0]));
+    /// This loop, and those of [`Column::fetch_ahead`], have no branch that depends on what they load, so the
+    /// processor waits for many misses at once.
+    fn fetch_buckets_ahead(&self, hashes: &[u32]) {
+        if self.rows > CACHED_ROWS {
+            black_box(hashes.iter().fold(0, |sum, &hash| sum ^ self.index[part_of(hash)].touch(hash)));
         }
     }
+
+    fn fetch_column_ahead(&self, column: &Column, rows: &[usize]) {
+        if self.rows > CACHED_ROWS && column.filled() > 0 {
+            column.fetch_ahead(rows);
+        }
+    }
+}
+
+#[inline]
+fn part_of(hash: u32) -> usize {
+    hash as usize % INDEX_PARTS
 }
 
 /// Clears a bit that may lie past the end of the set, and says whether it was set.

@@ -179,3 +179,19 @@ fn due_keys_with_large_values_are_fetched_a_few_at_a_time() {
         store.commit().unwrap();
     }
 }
+
+#[test]
+fn the_pages_that_lookups_read_after_a_restore_are_cached_and_are_no_growth() {
+    let mut lab = Lab::new();
+    let mut store = lab.open(Kind::Cached, None);
+    let keys = || (0..20_000_i64).map(i64::to_be_bytes);
+    with_key(&mut store, "k", |store, slot| keys().for_each(|key| store.map_put(MAP, slot, &key, &key).unwrap()));
+    let (rows, saved) = (store.rows_in_memory(), lab.save(&mut store, None).0);
+    let mut store = lab.restore(Kind::Cached, None, &saved, 0);
+    with_key(&mut store, "k", |store, slot| {
+        let before = store.transaction_bytes();
+        keys().for_each(|key| assert_eq!(store.map_get(MAP, slot, &key).unwrap().unwrap(), key));
+        assert_eq!(store.transaction_bytes(), before);
+    });
+    assert_eq!(store.rows_in_memory(), rows);
+}
