@@ -149,6 +149,11 @@ impl Instance {
         grown > allowed.min((self.settings.limits.memory_bytes - self.memory_at_start) / 2)
     }
 
+    /// Whether there is a guest, which there is not after a trap.
+    pub fn is_alive(&self) -> bool {
+        self.exports.is_some()
+    }
+
     /// Gives up the session, for another instance to go on with.
     pub fn into_session(self) -> Session {
         self.store.into_data().session

@@ -178,27 +178,30 @@ impl Operator {
         }
         session.store.commit()?;
         let emitted = std::mem::take(&mut session.transaction.emitted);
-        if !self.settings.reuses_instance || self.instance.is_bloated() {
-            self.instance.discard();
-        }
+        self.renew_instance_if_due();
         Ok(Effects { emitted, ..Effects::default() })
     }
 
-    /// Undoes a transaction of `rows` rows. It gives the fault back only once one row has failed alone, in a new
-    /// instance and with the whole of each limit. Until then it slows the pace, and the caller tries again.
+    fn renew_instance_if_due(&mut self) {
+        if self.instance.is_alive() && (!self.settings.reuses_instance || self.instance.is_bloated()) {
+            self.instance.discard();
+        }
+    }
+
+    /// Undoes a transaction of `rows` rows. It gives the fault back only once one row has failed alone and with
+    /// the whole of each limit; and, as a trap may be due to what earlier calls left in memory, has trapped in a new
+    /// instance. Until then it slows the pace, and the caller tries again.
     fn roll_back(&mut self, attempt: &Attempt, rows: usize, fault: Fault) -> Result<Option<Fault>, Error> {
         self.store_mut().rollback();
         let was_alone = rows == 1 && attempt.allowed_time == self.settings.limits.time;
+        self.renew_instance_if_due();
         self.pace = match fault {
             Fault::State(error) => return Err(error.into()),
-            _ if was_alone && attempt.is_instance_new => return Ok(Some(fault)),
+            _ if was_alone && (attempt.is_instance_new || self.instance.is_alive()) => return Ok(Some(fault)),
             Fault::Guest { row: Some(row), .. } if (row as usize) < rows => row as usize,
             _ => rows / 2,
         }
         .max(1);
-        if self.pace == 1 {
-            self.instance.discard();
-        }
         self.instance.session().log.rewind(&attempt.log);
         Ok(None)
     }

@@ -1,5 +1,7 @@
 //! Tumbling and sliding windows. A window's number is its start, as the wall clock shows it for day windows.
 
+use std::ops::Range;
+
 use weir_records::{Timestamp, Zone};
 use weir_state::{Result, Scope, Store};
 
@@ -17,14 +19,18 @@ impl Windowing {
     ) -> Result<Assignment> {
         let mut assignment = Assignment::default();
         let mut windows = Vec::with_capacity(arrivals.len());
+        // Records that follow each other are mostly in the same windows.
+        let (mut times, mut of_times) = (Timestamp::MAX..Timestamp::MAX, Vec::new());
         for (record, arrival) in arrivals.iter().enumerate() {
             if windows.len() >= most_members {
                 break;
             }
+            if !times.contains(&arrival.time) {
+                times = self.windows_at(arrival.time, &mut of_times);
+            }
             let before = windows.len();
-            let all = self.numbers_at(arrival.time).map(|number| (record, number, self.bounds(number)));
-            let all = all.filter(|(.., [start, end])| (*start..*end).contains(&arrival.time));
-            windows.extend(all.filter(|(.., bounds)| bounds[1].plus(self.lateness - 1) > arrival.watermark));
+            let open = of_times.iter().filter(|(_, bounds)| bounds[1].plus(self.lateness - 1) > arrival.watermark);
+            windows.extend(open.map(|&(number, bounds)| (record, number, bounds)));
             if windows.len() == before && arrival.time.plus(self.lateness) <= arrival.watermark {
                 assignment.late.push(arrival.row);
             }
@@ -65,16 +71,27 @@ impl Windowing {
         Some(&self.zone).filter(|zone| size % DAY == 0 && slide % DAY == 0 && **zone != Zone::default())
     }
 
-    /// The windows that may hold a time, the latest first. A wall clock can jump across the edge of a day window, so
-    /// for those there is one more on each side.
-    #[inline]
-    fn numbers_at(&self, time: Timestamp) -> impl Iterator<Item = i64> + use<> {
+    /// Finds the number and bounds of each window that holds a time, the latest first. It gives some times around
+    /// that one which are in the same windows.
+    fn windows_at(&self, time: Timestamp, found: &mut Vec<(i64, [Timestamp; 2])>) -> Range<Timestamp> {
         let (size, slide, offset) = self.period();
-        let (time, margin) = self.day_zone().map_or((time, 0), |zone| (zone.to_local(time), slide));
-        let latest = time.plus(-time.plus(-offset).0.rem_euclid(slide)).plus(margin).0;
-        let too_early = time.plus(-size).plus(-margin).0;
-        std::iter::successors(Some(latest), move |start| start.checked_sub(slide))
-            .take_while(move |&start| start > too_early)
+        // A wall clock can jump across the edge of a day window, so for those one more is tried on each side.
+        let (local, margin) = self.day_zone().map_or((time, 0), |zone| (zone.to_local(time), slide));
+        let latest = local.plus(-local.plus(-offset).0.rem_euclid(slide)).plus(margin);
+        // The nearest windows that do not hold the time show how far the answer goes.
+        let too_early = local.plus(-size).plus(-margin).plus(-slide).0;
+        let first = latest.0.checked_add(slide).unwrap_or(latest.0);
+        let numbers = std::iter::successors(Some(first), |start| start.checked_sub(slide));
+        let mut same = Timestamp::MIN..Timestamp::MAX;
+        found.clear();
+        for number in numbers.take_while(|&start| start > too_early) {
+            let bounds @ [start, end] = self.bounds(number);
+            found.extend((start..end).contains(&time).then_some((number, bounds)));
+            for edge in bounds {
+                same = if edge <= time { same.start.max(edge)..same.end } else { same.start..same.end.min(edge) };
+            }
+        }
+        same
     }
 
     #[inline]

@@ -20,10 +20,23 @@ impl Session {
         [self.number.to_le_bytes(), self.start.0.to_le_bytes()]
     }
 
+    /// The two as one, under the number of `old`.
+    fn joining(self, old: &Self) -> Self {
+        Self { number: old.number, start: self.start.min(old.start), end: self.end.max(old.end) }
+    }
+
     fn parse(end: Timestamp, value: &[u8]) -> Self {
         let words = value.as_chunks().0;
         Self { number: i64::from_le_bytes(words[0]), start: Timestamp(i64::from_le_bytes(words[1])), end }
     }
+}
+
+/// A session that is out of its key's map while a batch's records extend it.
+#[derive(Clone, Copy)]
+struct InHand {
+    session: Session,
+    /// Where the key's next session starts.
+    next_start: Timestamp,
 }
 
 impl Windowing {
@@ -34,44 +47,51 @@ impl Windowing {
         fired: Timestamp,
         gap: i64,
     ) -> Result<Assignment> {
-        let state = own_state_id(store);
         let key_slots = store.open_slots(arrivals.iter().map(|arrival| Scope::Key(arrival.key)))?;
-        let mut has_member = vec![false; store.slot_count()];
+        let mut in_hand: Vec<Option<InHand>> = vec![None; store.slot_count()];
         let mut assignment = Assignment::default();
-        let (mut joined, mut page, mut touched) = (Vec::new(), Vec::new(), Vec::new());
-        for (record, (arrival, key_slot)) in arrivals.iter().zip(key_slots).enumerate() {
+        let (mut joined, mut page, mut touched) = (Vec::with_capacity(arrivals.len()), Vec::new(), Vec::new());
+        for (record, (arrival, &key_slot)) in arrivals.iter().zip(&key_slots).enumerate() {
             if arrival.time.plus(self.lateness) <= arrival.watermark {
                 assignment.late.push(arrival.row);
                 assignment.records += 1;
                 continue;
             }
-            let mut session = Session { number: arrival.time.0, start: arrival.time, end: arrival.time.plus(gap) };
-            find_touching(store, key_slot, session, &mut page, &mut touched)?;
-            // Merges come before the guest sees any record, so one must wait for the key's earlier records.
-            if std::mem::replace(&mut has_member[key_slot.index()], true) && touched.len() > 1 {
-                break;
-            }
-            for (position, &old) in touched.iter().enumerate() {
-                store.map_remove(state, key_slot, &old.end.to_sortable())?;
-                self.timers(old.number, old.end)
-                    .try_for_each(|timer| store.delete_timer(self.domain, key_slot, timer))?;
-                session = Session {
-                    number: touched[0].number,
-                    start: session.start.min(old.start),
-                    end: session.end.max(old.end),
-                };
-                if position > 0 {
-                    let slots = store
-                        .open_slots([session.number, old.number].map(|number| Scope::Window(arrival.key, number)))?;
-                    assignment.merges.push(Merge { target: slots[0], source: slots[1], newest: old.end.plus(-gap) });
+            let new = Session { number: arrival.time.0, start: arrival.time, end: arrival.time.plus(gap) };
+            let held = &mut in_hand[key_slot.index()];
+            let session = match held {
+                Some(InHand { session, next_start })
+                    if (session.start..=session.end).contains(&new.start) && new.end < *next_start =>
+                {
+                    session.end = session.end.max(new.end);
+                    *session
                 }
-            }
-            store.map_put(state, key_slot, &session.end.to_sortable(), session.value().as_flattened())?;
-            self.timers(session.number, session.end)
-                .try_for_each(|timer| store.register_timer(self.domain, key_slot, timer))?;
+                _ => {
+                    let earlier = held.take();
+                    earlier.iter().try_for_each(|earlier| self.put_session(store, key_slot, earlier.session))?;
+                    let next_start = find_touching(store, key_slot, new, &mut page, &mut touched)?;
+                    // Merges come before the guest sees any record, so one must wait for the key's earlier records.
+                    if earlier.is_some() && touched.len() > 1 {
+                        break;
+                    }
+                    touched.iter().try_for_each(|&old| self.remove_session(store, key_slot, old))?;
+                    let session = touched.iter().rfold(new, Session::joining);
+                    for old in touched.iter().skip(1) {
+                        let scopes = [session.number, old.number].map(|number| Scope::Window(arrival.key, number));
+                        let slots = store.open_slots(scopes)?;
+                        let newest = old.end.plus(-gap);
+                        assignment.merges.push(Merge { target: slots[0], source: slots[1], newest });
+                    }
+                    held.insert(InHand { session, next_start }).session
+                }
+            };
             assignment.has_overdue_timer |= session.end <= fired;
             assignment.records += 1;
             joined.push((record, session));
+        }
+        for &key_slot in &key_slots {
+            let held = in_hand[key_slot.index()].take();
+            held.iter().try_for_each(|held| self.put_session(store, key_slot, held.session))?;
         }
 
         let slots = store
@@ -83,6 +103,17 @@ impl Windowing {
             |(&(record, _), slot): (&(usize, Session), Slot)| Member { record, slot, bounds: bounds[slot.index()] };
         assignment.members = joined.iter().zip(slots).map(member).collect();
         Ok(assignment)
+    }
+
+    fn put_session(&self, store: &mut Store, key_slot: Slot, session: Session) -> Result<()> {
+        store.map_put(own_state_id(store), key_slot, &session.end.to_sortable(), session.value().as_flattened())?;
+        self.timers(session.number, session.end)
+            .try_for_each(|timer| store.register_timer(self.domain, key_slot, timer))
+    }
+
+    fn remove_session(&self, store: &mut Store, key_slot: Slot, session: Session) -> Result<()> {
+        store.map_remove(own_state_id(store), key_slot, &session.end.to_sortable())?;
+        self.timers(session.number, session.end).try_for_each(|timer| store.delete_timer(self.domain, key_slot, timer))
     }
 
     /// The bounds of the session that a timer fires or closes. If it closes, the key forgets it. Only imported
@@ -103,26 +134,25 @@ impl Windowing {
     }
 }
 
-/// Finds the key's sessions that overlap or touch `new`, in time order.
+/// Finds the key's sessions that overlap or touch `new`, in time order, and gives the start of the one after them.
 fn find_touching(
     store: &mut Store,
     key_slot: Slot,
     new: Session,
     page: &mut Vec<u8>,
     found: &mut Vec<Session>,
-) -> Result<()> {
+) -> Result<Timestamp> {
     found.clear();
-    let mut after = new.start.plus(-1);
-    // A session that ends at or after `new` leaves no room for another to touch it.
-    while after < new.end {
+    loop {
+        let after = found.last().map_or(new.start.plus(-1), |session| session.end);
         page.clear();
         store.map_read(own_state_id(store), key_slot, Some(&after.to_sortable()), page)?;
         let next = packed::pairs(page)
             .next()
             .and_then(|(end, value)| Some(Session::parse(Timestamp::from_sortable(end)?, value)));
-        let Some(session) = next.filter(|session| session.start <= new.end) else { break };
-        found.push(session);
-        after = session.end;
+        match next {
+            Some(session) if session.start <= new.end => found.push(session),
+            _ => return Ok(next.map_or(Timestamp::MAX, |session| session.start)),
+        }
     }
-    Ok(())
 }
