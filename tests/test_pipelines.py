@@ -64,6 +64,19 @@ def test_branches_of_any_depth_and_volume_meet_again_without_a_deadlock(copies):
     assert len(found.splitlines()) == 600 * 5 * (1 + copies)
 
 
+@pytest.mark.parametrize("parallelism", [1, 3])
+def test_each_key_keeps_its_order_where_two_edges_alternate(parallelism):
+    stages = [
+        relay("a", "numbers", "k", buckets=401),
+        relay("b", "numbers", "bucket", buckets=397),
+        relay("c", "a", "bucket", right="b", both="true"),
+    ]
+    found = weir("run", job(*stages), "-p", parallelism).stdout
+    source = [{"n": n, "k": n % 101, "bucket": n % 3} for n in range(5000)]
+    pairs = zip(relayed(source, "k", 401), relayed(source, "bucket", 397), strict=True)
+    assert_same_rows(parse(found), relayed((row for pair in pairs for row in pair), "bucket"))
+
+
 def test_a_later_stage_sets_its_own_row_aside_and_names_the_line_that_it_came_from():
     file = job(relay("a", "numbers", "k"), relay("b", "a", "bucket", fail_on=77))
     assert "in.jsonl:78: operator `b`: 77 is not allowed" in refused("run", file)

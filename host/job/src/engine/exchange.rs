@@ -68,11 +68,16 @@ impl Routes {
                 .iter()
                 .filter_map(|column| column.map_or_else(|_| absent.next(), |at| Some(&columns[at])))
                 .collect(),
-            keys: self.own_keys.as_ref().or_else(|| Some(&columns[*edge.key_columns.first()?])),
+            keys: self.keys(edge, records),
             times: &records.times,
             watermarks: &records.watermarks,
             rows: self.rows_of(task),
         }
+    }
+
+    /// Each row's key, unless the edge has none.
+    pub fn keys<'a>(&'a self, edge: &Edge, records: &'a Records) -> Option<&'a Column> {
+        self.own_keys.as_ref().or_else(|| Some(&records.table.columns()[*edge.key_columns.first()?]))
     }
 
     pub fn rows_of(&self, task: usize) -> &[u32] {

@@ -6,6 +6,7 @@
 //! No cycle of full channels can form. A task sends every parcel, empty or not, to all the tasks that read from it; a
 //! merge only ever waits for the channel that is furthest behind; and before it waits, it passes on all that it can.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use tokio::sync::mpsc::{self, error::TryRecvError};
@@ -68,6 +69,8 @@ pub(super) struct Run {
 pub(super) struct Merge {
     task: usize,
     batch_rows: usize,
+    /// Whether only the order of each key's records matters.
+    may_regroup: bool,
     channels: Vec<Channel>,
     held: Vec<(Arc<Parcel>, usize)>,
     waiting: Vec<Waiting>,
@@ -76,8 +79,16 @@ pub(super) struct Merge {
 }
 
 impl Merge {
-    pub fn new(task: usize, batch_rows: usize) -> Self {
-        Self { task, batch_rows, channels: Vec::new(), held: Vec::new(), waiting: Vec::new(), passed: None }
+    pub fn new(task: usize, batch_rows: usize, may_regroup: bool) -> Self {
+        Self {
+            task,
+            batch_rows,
+            may_regroup,
+            channels: Vec::new(),
+            held: Vec::new(),
+            waiting: Vec::new(),
+            passed: None,
+        }
     }
 
     /// Adds a channel from an upstream task. Earlier stages come first.
@@ -147,6 +158,9 @@ impl Merge {
         let count = self.waiting.partition_point(|row| (row.order, row.channel) <= up_to);
         let pieces: Vec<_> = self.held.iter().map(|(parcel, position)| &parcel.pieces[*position]).collect();
         let same_edge = |a: &Waiting, b: &Waiting| pieces[a.piece as usize].edge == pieces[b.piece as usize].edge;
+        if self.may_regroup && self.waiting[..count].chunk_by(same_edge).count() > 4 * edges.len() {
+            regroup(&mut self.waiting[..count], &pieces, edges);
+        }
         let runs = self.waiting[..count].chunk_by(same_edge).map(|rows| gather(rows, &pieces, edges)).collect();
 
         self.waiting.drain(..count);
@@ -161,6 +175,22 @@ impl Merge {
         self.held = still_held;
         runs
     }
+}
+
+/// Puts rows that keep changing edge into few runs, as each run is a call to the guest. The runs take turns by edge,
+/// and each row goes into the first of its edge that keeps its key's order.
+fn regroup(rows: &mut [Waiting], pieces: &[&Piece], edges: &[Edge]) {
+    let mut last_runs: HashMap<&[u8], usize> = HashMap::with_capacity(rows.len());
+    let place = |&row: &Waiting| {
+        let Piece { edge, records, routes, .. } = pieces[row.piece as usize];
+        let keys = routes.keys(&edges[*edge], records).expect("only keyed rows are regrouped");
+        let run = last_runs.entry(keys.value(row.row as usize)).or_default();
+        *run += (edge + edges.len() - *run % edges.len()) % edges.len();
+        (*run, row)
+    };
+    let mut placed: Vec<_> = rows.iter().map(place).collect();
+    placed.sort_by_key(|(run, _)| *run);
+    rows.iter_mut().zip(placed).for_each(|(row, (_, next))| *row = next);
 }
 
 fn gather(rows: &[Waiting], pieces: &[&Piece], edges: &[Edge]) -> Run {

@@ -204,7 +204,9 @@ fn start_tasks(
     let mut step_senders = Vec::new();
     // From the last stage back, so that each task's downstream channels exist when it is made.
     for (stage, (operators, is_restored)) in stages.into_iter().enumerate().rev() {
-        let mut merges: Vec<_> = (0..job.parallelism).map(|task| Merge::new(task, job.batch_rows)).collect();
+        let may_regroup = job.keeps_keys_apart(stage);
+        let mut merges: Vec<_> =
+            (0..job.parallelism).map(|task| Merge::new(task, job.batch_rows, may_regroup)).collect();
         for upstream in job.stages[stage].upstream() {
             for sender in 0..job.parallelism {
                 let channels = merges.iter_mut().map(|merge| merge.add_channel(2 * QUEUE_STEPS)).collect();

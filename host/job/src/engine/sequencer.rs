@@ -94,26 +94,26 @@ impl Sequencer {
             let checkpoint_at = checkpoints.next_due(self.has_changed);
             let wake_at = self.wake_at();
             tokio::select! {
-                           biased;
-                           () = shared.environment.stop.notified() => was_stopped = true,
-                           Some(done) = checkpoints.writing.join_next() => checkpoints.idle = Some(joined(done)?),
-                           () = reach(look_at) => {
-                               self.report_silent_splits();
-                               look_at = Some(Instant::now() + PATIENCE / 4);
-                           }
-                           () = reach(checkpoint_at) => {
-            self.start_checkpoint(checkpoints, false).await?;
-            if let Some((job, reply)) = checkpoints.replacement.take() {
-            return Ok(Ending::Replaced { job, state: Box::new(self.state), reply });
+                biased;
+                () = shared.environment.stop.notified() => was_stopped = true,
+                Some(done) = checkpoints.writing.join_next() => checkpoints.idle = Some(joined(done)?),
+                () = reach(look_at) => {
+                    self.report_silent_splits();
+                    look_at = Some(Instant::now() + PATIENCE / 4);
+                }
+                () = reach(checkpoint_at) => {
+                    self.start_checkpoint(checkpoints, false).await?;
+                    if let Some((job, reply)) = checkpoints.replacement.take() {
+                        return Ok(Ending::Replaced { job, state: Box::new(self.state), reply });
+                    }
+                }
+                Some(request) = requests.0.recv() => self.answer(request, checkpoints).await?,
+                (input, event) = next_event(&mut self.feeds, &self.turns, &self.loading, &self.splits, &shared) => {
+                    self.handle(input, event?).await?;
+                }
+                () = shared.alarm.moved.notified() => {}
+                () = reach(wake_at) => self.wake_if_due().await?,
             }
-            }
-                           Some(request) = requests.0.recv() => self.answer(request, checkpoints).await?,
-                           (input, event) = next_event(&mut self.feeds, &self.turns, &self.loading, &self.splits, &shared) => {
-                               self.handle(input, event?).await?;
-                           }
-                           () = shared.alarm.moved.notified() => {}
-                           () = reach(wake_at) => self.wake_if_due().await?,
-                       }
         }
         // A job that has drained before and has read nothing since must not finish twice.
         if !was_stopped && !shared.job.flags.no_drain && !self.state.has_drained {

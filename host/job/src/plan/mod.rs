@@ -312,6 +312,15 @@ impl Job {
             .flat_map(|(stage, plan)| (0..plan.edges.len()).map(move |edge| (stage, edge)));
         edges.filter(move |&(stage, edge)| self.stages[stage].edges[edge].from == stream)
     }
+
+    /// Whether nothing can tell in which order a stage takes the records of different keys: it has no state that keys
+    /// share, and no stage reads from it.
+    pub(crate) fn keeps_keys_apart(&self, stage: usize) -> bool {
+        let Stage { edges, blueprint, .. } = &self.stages[stage];
+        edges.iter().all(|edge| !edge.key_columns.is_empty())
+            && blueprint.states().iter().all(|state| state.kind.is_keyed())
+            && self.stages.iter().all(|other| !other.upstream().contains(&stage))
+    }
 }
 
 impl Stage {
