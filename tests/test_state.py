@@ -98,6 +98,16 @@ def test_a_key_shows_each_of_its_open_windows(window, numbers):
     assert [held["window"] for held in state("get", "out", "a")["states"]] == numbers
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_without_a_key_the_state_of_tasks_is_shown(backend):
+    write("txns.jsonl", "")
+    write("rules.jsonl", jsonl([{"rule": "big", "merchant": "shop", "limit": 5}]))
+    inputs = ["-i", "txns=txns.jsonl", "-i", "rules=rules.jsonl"]
+    weir("run", SAMPLES / "fraud-rules", *inputs, "-o", "out", "--backend", backend)
+    held = {held["state"]: held["value"] for held in state("get", "out")["states"]}
+    assert held == {"limits": {"shop\0big": 5}, "merchants": {"big": "shop"}}
+
+
 def test_keys_and_values_stay_text_in_the_terminal():
     harmful = "\x1b[2J\x9b\nforged\u202e"
     probe([{"key": "first", "op": "set"}], "--no-drain")
@@ -117,6 +127,16 @@ def test_a_diff_finds_what_was_added_removed_and_changed_across_backends_and_par
     assert examples == {"k1": ('"old"', None), "k2": ('"old"', '"new"'), "z": (None, '""')}
     assert state("diff", "out@1", "out")["states"] == [found]
     assert "those that are kept are 1, 3" in refused("state", "diff", "out@2")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_diff_and_an_export_reach_every_one_of_many_keys(backend):
+    pay("".join(payments(1, account=f"k{n}") for n in range(5000)), "--backend", backend, "-p", 2)
+    pay("".join(payments(1, account=f"k{n}") for n in range(3000, 9000)), "--backend", backend, "-p", 3)
+    (found,) = state("diff", "out")["states"]
+    assert [found[count] for count in ("added", "removed", "changed", "unchanged")] == [4000, 0, 2000, 3000]
+    exported = parse(weir("state", "export", "out").stdout)[1:-1]
+    assert sorted(line["key"] for line in exported) == sorted(f"k{n}" for n in range(9000))
 
 
 def test_the_checkpoints_say_what_holds_the_storage():

@@ -71,6 +71,11 @@ impl Fetched {
     pub fn open(&self, task: &SavedTask) -> Result<Store> {
         Ok(Store::reopen(task, &self.backend)?)
     }
+
+    /// As [`Self::open`], to read only one key or, without one, what belongs to the task.
+    pub fn open_for(&self, key: Option<&str>, task: &SavedTask) -> Result<Store> {
+        Ok(Store::reopen_for(key.map(str::as_bytes), task, &self.backend)?)
+    }
 }
 
 /// A state, or one domain's timers.
@@ -93,6 +98,18 @@ impl Column {
         store: &mut Store,
         mut each: impl FnMut(&mut Store, StoredKey) -> Result<()>,
     ) -> Result<()> {
+        self.for_each_batch(store, |store, keys| {
+            fetch_ahead(store, &keys)?;
+            keys.into_iter().try_for_each(|key| each(store, key))
+        })
+    }
+
+    /// As [`Self::for_each_key`], with a batch of keys at a time, which `each` is to [`fetch_ahead`].
+    pub fn for_each_batch(
+        self,
+        store: &mut Store,
+        mut each: impl FnMut(&mut Store, Vec<StoredKey>) -> Result<()>,
+    ) -> Result<()> {
         let mut scan = match self {
             Self::State(state) => store.scan_keys(state)?,
             Self::Timers(domain) => store.scan_timer_keys(domain)?,
@@ -102,11 +119,18 @@ impl Column {
             if keys.is_empty() {
                 return Ok(());
             }
-            keys.into_iter().try_for_each(|key| each(store, key))?;
-            // Reading fills the cache, and only upkeep empties it.
-            store.commit()?;
+            each(store, keys)?;
         }
     }
+}
+
+/// Brings keys into a store's cache together, which is much faster than one by one.
+pub(crate) fn fetch_ahead(store: &mut Store, keys: &[StoredKey]) -> Result<()> {
+    // Reading fills the cache, and only the upkeep of a commit empties it.
+    store.commit()?;
+    store.open_slots(keys.iter().map(StoredKey::scope))?;
+    store.rollback();
+    Ok(())
 }
 
 pub(crate) fn timers_name(domain: TimeDomain) -> &'static str {

@@ -1,14 +1,14 @@
 //! Which keys differ between two checkpoints, whatever their parallelisms and backends.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{Hash, Hasher};
 use std::ops::ControlFlow::{Break, Continue};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use weir_state::{KeyGroup, Scope, Store, shown_key};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::checkpoint::{Column, Fetched, blocking};
+use crate::checkpoint::{Column, Fetched, blocking, fetch_ahead};
 use crate::{Checkpoint, Result, Scratch};
 
 /// About how much of a value a change shows.
@@ -108,27 +108,29 @@ impl StateDiff {
         &mut self,
         mut old: Side<'_>,
         mut new: Side<'_>,
-        groups: std::ops::Range<KeyGroup>,
+        groups: Range<KeyGroup>,
         examples: usize,
     ) -> Result<()> {
-        if let Some((store, column)) = &mut old {
-            column.for_each_key(store, |store, key| {
-                let mut old = Some((store, *column));
-                let is_held = groups.contains(&KeyGroup::of(&key.key)) && digest(&mut old, key.scope())?.is_some();
-                if is_held { self.note(&mut old, &mut new, key.scope(), examples) } else { Ok(()) }
-            })?;
-        }
-        if let Some((store, column)) = &mut new {
-            column.for_each_key(store, |store, key| {
-                let is_new = groups.contains(&KeyGroup::of(&key.key)) && digest(&mut old, key.scope())?.is_none();
-                if is_new { self.note(&mut old, &mut Some((store, *column)), key.scope(), examples) } else { Ok(()) }
-            })?;
-        }
-        self.note(&mut old, &mut new, Scope::Task, examples)
+        for_each_key_of(&mut old, &mut new, &groups, |old, new, scope| match digest(old, scope)? {
+            None => Ok(()),
+            before => self.note([before, digest(new, scope)?], old, new, scope, examples),
+        })?;
+        for_each_key_of(&mut new, &mut old, &groups, |new, old, scope| match digest(old, scope)? {
+            None => self.note([None, digest(new, scope)?], old, new, scope, examples),
+            Some(_) => Ok(()),
+        })?;
+        let digests = [digest(&mut old, Scope::Task)?, digest(&mut new, Scope::Task)?];
+        self.note(digests, &mut old, &mut new, Scope::Task, examples)
     }
 
-    fn note(&mut self, old: &mut Side<'_>, new: &mut Side<'_>, scope: Scope<'_>, examples: usize) -> Result<()> {
-        let (before, after) = (digest(old, scope)?, digest(new, scope)?);
+    fn note(
+        &mut self,
+        [before, after]: [Option<u64>; 2],
+        old: &mut Side<'_>,
+        new: &mut Side<'_>,
+        scope: Scope<'_>,
+        examples: usize,
+    ) -> Result<()> {
         *match (before, after) {
             (None, None) => return Ok(()),
             (None, Some(_)) => &mut self.added,
@@ -148,25 +150,45 @@ impl StateDiff {
     }
 }
 
+/// Calls `each` on those keys of one side that are in `groups`, once both sides have them at hand.
+fn for_each_key_of(
+    side: &mut Side<'_>,
+    other: &mut Side<'_>,
+    groups: &Range<KeyGroup>,
+    mut each: impl FnMut(&mut Side<'_>, &mut Side<'_>, Scope<'_>) -> Result<()>,
+) -> Result<()> {
+    let Some((store, column)) = side else { return Ok(()) };
+    column.for_each_batch(store, |store, mut keys| {
+        keys.retain(|key| groups.contains(&KeyGroup::of(&key.key)));
+        fetch_ahead(store, &keys)?;
+        other.iter_mut().try_for_each(|(store, _)| fetch_ahead(store, &keys))?;
+        let mut side = Some((store, *column));
+        keys.iter().try_for_each(|key| each(&mut side, other, key.scope()))
+    })
+}
+
 /// A hash of what the column holds for a scope, unless that is nothing.
 fn digest(side: &mut Side<'_>, scope: Scope<'_>) -> Result<Option<u64>> {
-    let mut hasher = None;
+    let mut hash = None;
+    let mut add = |bytes: &[u8]| hash = Some(xxh3_64_with_seed(bytes, hash.unwrap_or(0)));
     match (side, scope) {
         (Some((store, Column::State(state))), _) => {
             store.items(*state, scope, |item| {
-                (item.key, item.value).hash(hasher.get_or_insert_with(Xxh3::new));
+                add(item.key);
+                add(item.value);
                 Continue(())
             })?;
         }
         (Some((store, Column::Timers(domain))), Scope::Key(key)) => {
             store.timers_of(*domain, key, |timer| {
-                timer.hash(hasher.get_or_insert_with(Xxh3::new));
+                add(&timer.time.0.to_le_bytes());
+                add(timer.window.map(i64::to_le_bytes).as_slice().as_flattened());
                 Continue(())
             })?;
         }
         _ => {}
     }
-    Ok(hasher.map(|hasher| hasher.finish()))
+    Ok(hash)
 }
 
 fn shown(side: &mut Side<'_>, scope: Scope<'_>) -> Result<Option<String>> {

@@ -69,7 +69,8 @@ impl Checkpoint {
             let mut found = KeyState::default();
             for (id, tasks) in &fetched.operators {
                 for task in tasks {
-                    found.extend(KeyState::of_task(id, job.windows(id), &mut fetched.open(task)?, key.as_deref())?);
+                    let mut store = fetched.open_for(key.as_deref(), task)?;
+                    found.extend(KeyState::of_task(id, job.windows(id), &mut store, key.as_deref())?);
                 }
             }
             Ok(found)

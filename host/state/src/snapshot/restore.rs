@@ -74,6 +74,16 @@ impl Store {
 
     /// One task's store just as it was saved, to be read. Its clocks stand still, and no state is dealt anew.
     pub fn reopen(task: &SavedTask, backend: &Backend) -> Result<Self> {
+        Self::reopen_groups(task, backend, ALL_GROUPS)
+    }
+
+    /// As [`Self::reopen`], to read only one key or, without one, what belongs to the task. Little else is loaded.
+    pub fn reopen_for(key: Option<&[u8]>, task: &SavedTask, backend: &Backend) -> Result<Self> {
+        let group = key.map_or(KeyGroup::TASK, KeyGroup::of);
+        Self::reopen_groups(task, backend, group..KeyGroup(group.0 + 1))
+    }
+
+    fn reopen_groups(task: &SavedTask, backend: &Backend, groups: Range<KeyGroup>) -> Result<Self> {
         let Saved { states, clocks, fired, format, .. } = &task.saved;
         let adopted = (*format == SavedFormat::RocksDb).then_some(task.directory.as_path());
         let disk = backend.rocksdb_parts().map(|parts| Disk::open(parts, states, adopted)).transpose()?;
@@ -81,7 +91,7 @@ impl Store {
         (store.clocks, store.fired) = (*clocks, *fired);
         match store.cells.disk.as_mut().filter(|_| adopted.is_some()) {
             Some(disk) => disk.assume_evicted(*fired),
-            None => store.load_groups(&[task], ALL_GROUPS)?,
+            None => store.load_groups(&[task], groups)?,
         }
         Ok(store)
     }
