@@ -1,6 +1,7 @@
 """Files and folders, keys and event time, and what is read again on a resume."""
 
 import os
+import select
 import shutil
 import subprocess
 from pathlib import Path
@@ -20,6 +21,7 @@ from harness import (
     payments,
     refused,
     start,
+    wait_until,
     weir,
     write,
 )
@@ -77,6 +79,24 @@ def test_a_lone_record_on_standard_input_waits_for_nothing():
         process.stdin.flush()
         assert parse(process.stdout.readline()) == [{"key": "k", "answer": text}]
     assert finish(process).returncode == 0
+
+
+@pytest.mark.parametrize("batch_size", [10, 4096])
+def test_a_job_whose_standard_output_is_full_still_hears_a_signal(batch_size):
+    write("in.jsonl", payments(1) * 200_000)
+    reading, writing = os.pipe()
+    command = ["run", SAMPLES / "balance", "-i", "in.jsonl", "--batch-size", batch_size, "--checkpoint-dir", "state"]
+    # With one thread in the pool, a write that blocked it would leave none to take the signal.
+    process = start(*command, stdout=writing, env={**os.environ, "TOKIO_WORKER_THREADS": "1"})
+    wait_until(lambda: not select.select([], [writing], [], 0)[1])
+    os.close(writing)
+    process.terminate()
+    wait_until(lambda: select.select([process.stderr], [], [], 0)[0])
+    assert "stopping" in process.stderr.readline()
+    with open(reading) as output:
+        written = [row["balance"] for row in parse(output.read())]
+    assert finish(process).returncode == 0
+    assert written == list(range(1, len(written) + 1))
 
 
 def test_standard_input_and_a_named_pipe_may_be_csv():

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use crate::framing::Framer;
 use crate::layers::{Lines, read_some};
@@ -15,10 +15,20 @@ const ONLY_SPLIT: SplitId = SplitId(0);
 /// A followed stream counts as caught up once it has been silent for this long.
 const CATCH_UP_SILENCE: Duration = Duration::from_millis(250);
 
+/// The most that one read takes, which is what a pipe holds, and how many reads may wait for the job.
+const READ_BYTES: usize = 64 << 10;
+const READS_AHEAD: usize = 16;
+
 /// One split with no position, so it is not exactly-once. Records are passed on as soon as they are whole.
+///
+/// Reads that have had to wait make one chunk, so a job that falls behind gets larger batches and catches up.
 pub struct StreamSource {
-    name: Arc<str>,
-    chunks: mpsc::Receiver<Result<Chunk>>,
+    reads: mpsc::Receiver<Vec<u8>>,
+    /// How the reading ended, until that has been acted on.
+    outcome: Option<oneshot::Receiver<io::Result<()>>>,
+    framer: Framer,
+    pending: Vec<u8>,
+    chunk_bytes: usize,
     idle_timeout: Option<Duration>,
     is_announced: bool,
     is_idle: bool,
@@ -32,40 +42,50 @@ impl StreamSource {
         open: impl FnOnce() -> io::Result<R> + Send + 'static,
         options: &ReadOptions,
     ) -> Self {
-        let name: Arc<str> = name.into();
-        let (sender, chunks) = mpsc::channel(2);
-        let framer = Framer::new(ONLY_SPLIT, Arc::clone(&name), options.format, Arc::clone(&options.needed_fields));
-        let chunk_bytes = options.chunk_bytes;
+        let ((sender, reads), (report, outcome)) = (mpsc::channel(READS_AHEAD), oneshot::channel());
+        let read_bytes = options.chunk_bytes.min(READ_BYTES);
         std::thread::spawn(move || {
-            let lines = open().and_then(Lines::of).map_err(|cause| unreadable(&framer.name, cause));
-            if let Err(error) = lines.and_then(|lines| pump(lines.text, framer, chunk_bytes, &sender)) {
-                drop(sender.blocking_send(Err(error)));
-            }
+            report.send(open().and_then(Lines::of).and_then(|lines| pump(lines.text, read_bytes, &sender)))
         });
         Self {
-            name,
-            chunks,
+            reads,
+            outcome: Some(outcome),
+            framer: Framer::new(ONLY_SPLIT, name.into(), options.format, Arc::clone(&options.needed_fields)),
+            pending: Vec::new(),
+            chunk_bytes: options.chunk_bytes,
             idle_timeout: options.idle_timeout,
             is_announced: false,
             is_idle: false,
             awaits_catch_up: options.follow,
         }
     }
+
+    /// Nothing is lost if this is cancelled.
+    async fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        while let Some(bytes) = self.reads.recv().await {
+            let enough = self.pending.len() + self.chunk_bytes;
+            self.pending.extend(bytes);
+            while self.pending.len() < enough
+                && let Ok(bytes) = self.reads.try_recv()
+            {
+                self.pending.extend(bytes);
+            }
+            if let Some(chunk) = self.framer.cut(&mut self.pending, false)? {
+                return Ok(Some(chunk));
+            }
+        }
+        let Some(mut outcome) = self.outcome.take() else { return Ok(None) };
+        let outcome = outcome.try_recv().expect("the outcome is sent before the reads end");
+        outcome.map_err(|cause| unreadable(&self.framer.name, cause))?;
+        self.framer.cut(&mut self.pending, true)
+    }
 }
 
-fn pump(
-    mut stream: impl Read,
-    mut framer: Framer,
-    chunk_bytes: usize,
-    sender: &mpsc::Sender<Result<Chunk>>,
-) -> Result<()> {
-    let (mut buffer, mut pending) = (vec![0; chunk_bytes], Vec::new());
+fn pump(mut stream: impl Read, read_bytes: usize, sender: &mpsc::Sender<Vec<u8>>) -> io::Result<()> {
+    let mut buffer = vec![0; read_bytes];
     loop {
-        let length = read_some(&mut stream, &mut buffer).map_err(|cause| unreadable(&framer.name, cause))?;
-        pending.extend_from_slice(&buffer[..length]);
-        let has_no_reader =
-            framer.cut(&mut pending, length == 0)?.is_some_and(|chunk| sender.blocking_send(Ok(chunk)).is_err());
-        if length == 0 || has_no_reader {
+        let length = read_some(&mut stream, &mut buffer)?;
+        if length == 0 || sender.blocking_send(buffer[..length].to_vec()).is_err() {
             return Ok(());
         }
     }
@@ -84,16 +104,16 @@ impl Source for StreamSource {
         if !std::mem::replace(&mut self.is_announced, true) {
             return Ok(Some(SourceEvent::Found(vec![NewSplit {
                 id: ONLY_SPLIT,
-                name: Arc::clone(&self.name),
+                name: Arc::clone(&self.framer.name),
                 preview: None,
             }])));
         }
         let patience =
             if self.awaits_catch_up { Some(CATCH_UP_SILENCE) } else { self.idle_timeout.filter(|_| !self.is_idle) };
-        match tokio::time::timeout(patience.unwrap_or(Duration::MAX), self.chunks.recv()).await {
+        match tokio::time::timeout(patience.unwrap_or(Duration::MAX), self.next_chunk()).await {
             Ok(chunk) => {
                 self.is_idle = false;
-                Ok(chunk.transpose()?.map(SourceEvent::Records))
+                Ok(chunk?.map(SourceEvent::Records))
             }
             Err(_) if std::mem::take(&mut self.awaits_catch_up) => Ok(Some(SourceEvent::CaughtUp)),
             Err(_) => {
@@ -101,5 +121,33 @@ impl Source for StreamSource {
                 Ok(Some(SourceEvent::Idle(ONLY_SPLIT)))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Gives a piece for each read. At the read after the last it says so, and fails.
+    struct Pieces(std::vec::IntoIter<&'static str>, std::sync::mpsc::Sender<()>);
+
+    impl Read for Pieces {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            let Some(piece) = self.0.next() else {
+                self.1.send(()).unwrap();
+                return Err(io::Error::other("the cable is out"));
+            };
+            piece.as_bytes().read(buffer)
+        }
+    }
+
+    #[tokio::test]
+    async fn reads_that_have_waited_make_one_chunk_and_a_failure_comes_after_them() {
+        let (sender, all_read) = std::sync::mpsc::channel();
+        let pieces = Pieces(vec!["{}\n{", "}\n", "{}\n{\"cut"].into_iter(), sender);
+        let mut source = StreamSource::new("pipe", || Ok(pieces), &ReadOptions::default());
+        all_read.recv().unwrap();
+        assert_eq!(source.next_chunk().await.unwrap().unwrap().bytes, b"{}\n{}\n{}\n");
+        assert!(source.next_chunk().await.is_err_and(|error| error.to_string().contains("the cable is out")));
     }
 }

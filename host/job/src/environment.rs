@@ -45,7 +45,7 @@ impl Default for Environment {
     fn default() -> Self {
         Self {
             clock: weir_operator::system_clock(),
-            stdout: SharedStream::new(tokio::io::stdout()),
+            stdout: SharedStream::standard_output(),
             capture: None,
             supply: None,
             storage: None,

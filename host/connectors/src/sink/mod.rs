@@ -1,6 +1,7 @@
 //! Where lines are written.
 
 mod folder;
+mod stream;
 
 use std::fs::File;
 use std::io;
@@ -11,35 +12,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub use folder::{CommittedFile, FolderOwner, OutputFolder, PendingFile};
-use tokio::io::{AsyncWrite, AsyncWriteExt};
-use tokio::sync::Mutex;
+pub use stream::SharedStream;
 use weir_records::retry_pauses;
 
 use crate::{Error, FormatName, Result};
 
 /// Writing to disk is set off each time this much has been written, so that a checkpoint's sync finds little to do.
 const WRITE_BACK_BYTES: u64 = 4 << 20;
-
-/// A stream that several tasks write whole lines to. It is not exactly-once.
-#[derive(Clone)]
-pub struct SharedStream(Arc<Mutex<OpenStream>>);
-
-struct OpenStream {
-    stream: Box<dyn AsyncWrite + Send + Unpin>,
-    has_begun: bool,
-}
-
-impl SharedStream {
-    /// Shares a stream.
-    pub fn new(stream: impl AsyncWrite + Send + Unpin + 'static) -> Self {
-        Self(Arc::new(Mutex::new(OpenStream { stream: Box::new(stream), has_begun: false })))
-    }
-
-    /// A writer for one task.
-    pub fn writer(&self) -> Writer {
-        Writer::to(Target::Stream(self.clone()))
-    }
-}
 
 /// One task's way into one output.
 pub struct Writer {
@@ -88,13 +67,7 @@ impl Writer {
     /// Writes whole lines. A file is written to on the calling task, as that only copies to the page cache.
     pub async fn write(&mut self, lines: &[u8]) -> Result<()> {
         match &mut self.target {
-            Target::Stream(stream) => {
-                let written = stream.0.lock().await.append(&self.csv_header, lines).await;
-                written.map_err(|error| match error.kind() {
-                    io::ErrorKind::BrokenPipe => Error::OutputClosed,
-                    _ => Error::at("standard output")(error),
-                })
-            }
+            Target::Stream(stream) => stream.write(&self.csv_header, lines).await,
             Target::Callback(take) => {
                 take(lines);
                 Ok(())
@@ -129,16 +102,6 @@ impl Writer {
         let pending =
             PendingFile { name: CommittedFile { checkpoint, writer: *number }.name(format), hidden_name: name, bytes };
         Some(SealedFile { file, path: path.join(&pending.hidden_name), pending })
-    }
-}
-
-impl OpenStream {
-    async fn append(&mut self, header: &[u8], lines: &[u8]) -> io::Result<()> {
-        if !std::mem::replace(&mut self.has_begun, true) {
-            self.stream.write_all(header).await?;
-        }
-        self.stream.write_all(lines).await?;
-        self.stream.flush().await
     }
 }
 
