@@ -1,10 +1,14 @@
 //! Does what each record says, through the SDK, and emits what it reads.
 
+#[path = "../../../conformance/rust/mean.rs"]
+mod mean;
+
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use mean::Mean;
 use weir_sdk::TimeDomain::{Event, Processing};
-use weir_sdk::{Aggregate, AggregatingState, Context, ListState, MapState, ReducingState, Result, Row};
+use weir_sdk::{AggregatingState, Context, ListState, MapState, ReducingState, Result, Row};
 use weir_sdk::{Timer, Timestamp, ValueState, bail, log};
 
 #[derive(Row)]
@@ -18,29 +22,6 @@ struct Command<'a> {
 struct Answer<'a> {
     key: &'a str,
     answer: String,
-}
-
-#[derive(Row, Default)]
-struct Mean {
-    sum: i64,
-    count: i64,
-}
-
-impl Aggregate for Mean {
-    type Input = i64;
-    type Output = i64;
-
-    fn add(&mut self, input: i64) {
-        self.merge(Self { sum: input, count: 1 });
-    }
-
-    fn merge(&mut self, other: Self) {
-        (self.sum, self.count) = (self.sum + other.sum, self.count + other.count);
-    }
-
-    fn result(self) -> i64 {
-        self.sum / self.count
-    }
 }
 
 const VALUE: ValueState<String> = ValueState::new("value");

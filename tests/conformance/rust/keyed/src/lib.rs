@@ -1,10 +1,14 @@
 //! Does what each command says, and emits what it reads.
 
+#[path = "../../mean.rs"]
+mod mean;
+
 use std::time::Duration;
 
+use mean::Mean;
 use serde_json::Value;
 use weir_sdk::TimeDomain::{Event, Processing};
-use weir_sdk::{Aggregate, AggregatingState, Context, Decimal, Json, ListState, MapState, ReducingState, Result};
+use weir_sdk::{AggregatingState, Context, Decimal, Json, ListState, MapState, ReducingState, Result};
 use weir_sdk::{Row, Timer, Timestamp, Ttl, ValueState, bail, log};
 
 #[derive(Row)]
@@ -45,29 +49,6 @@ struct Line<'a> {
 struct Rule<'a> {
     name: &'a str,
     limit: i64,
-}
-
-#[derive(Row, Default)]
-struct Mean {
-    sum: i64,
-    count: i64,
-}
-
-impl Aggregate for Mean {
-    type Input = i64;
-    type Output = i64;
-
-    fn add(&mut self, input: i64) {
-        self.merge(Self { sum: input, count: 1 });
-    }
-
-    fn merge(&mut self, other: Self) {
-        (self.sum, self.count) = (self.sum + other.sum, self.count + other.count);
-    }
-
-    fn result(self) -> i64 {
-        self.sum / self.count
-    }
 }
 
 const TEN_SECONDS: Ttl = Ttl::new(Duration::from_secs(10));

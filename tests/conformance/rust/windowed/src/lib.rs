@@ -1,6 +1,10 @@
 //! Sums up each window's readings with every kind of state that sessions can merge.
 
-use weir_sdk::{Aggregate, AggregatingState, Context, ListState, ReducingState, Result, Row, Timestamp, Window};
+#[path = "../../mean.rs"]
+mod mean;
+
+use mean::Mean;
+use weir_sdk::{AggregatingState, Context, ListState, ReducingState, Result, Row, Timestamp, Window};
 
 #[derive(Row)]
 struct Reading {
@@ -15,29 +19,6 @@ struct Summary<'a> {
     highest: Option<i64>,
     mean: Option<i64>,
     count: i64,
-}
-
-#[derive(Row, Default)]
-struct Mean {
-    sum: i64,
-    count: i64,
-}
-
-impl Aggregate for Mean {
-    type Input = i64;
-    type Output = i64;
-
-    fn add(&mut self, input: i64) {
-        self.merge(Self { sum: input, count: 1 });
-    }
-
-    fn merge(&mut self, other: Self) {
-        (self.sum, self.count) = (self.sum + other.sum, self.count + other.count);
-    }
-
-    fn result(self) -> i64 {
-        self.sum / self.count
-    }
 }
 
 const HIGHEST: ReducingState<i64> = ReducingState::new("highest", i64::max);
