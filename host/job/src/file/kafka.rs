@@ -10,7 +10,7 @@ use weir_connectors::kafka::Start;
 use weir_records::TimeParser;
 
 use super::schema::add_connection_and_topic;
-use super::{KeyFields, Span, Text};
+use super::values::{KeyFields, Span, Text};
 use crate::names::suggestion;
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -3,9 +3,9 @@
 mod document;
 pub(crate) mod kafka;
 mod schema;
+mod tables;
 mod values;
 
-use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -15,13 +15,13 @@ use std::time::Duration;
 pub use document::Document;
 use schemars::JsonSchema;
 use serde::Deserialize;
+pub(crate) use tables::{JobTable, LatePolicy, LimitsTable, OperatorTable, WindowTable};
 use toml::Spanned;
-pub(crate) use values::{ConfigValue, KeyFields, ShortOr, Size, Span, SpanOrOff, Text};
+pub(crate) use values::{ShortOr, Span, Text};
 pub use values::{parse_duration, parse_size};
 use weir_connectors::FormatName;
 use weir_connectors::kafka::Url;
-use weir_records::{DecimalMark, TimeFormat, Zone};
-use weir_state::TimeDomain;
+use weir_records::{DecimalMark, TimeFormat};
 
 use crate::plan::url_in;
 use crate::{Error, Hosting, Result};
@@ -89,136 +89,6 @@ pub struct JobFile {
     /// Its text is empty for a job that is only a component.
     document: Document,
     pub(crate) job: JobTable,
-}
-
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct JobTable {
-    #[schemars(with = "BTreeMap<String, InputTable>")]
-    pub inputs: BTreeMap<Spanned<String>, InputTable>,
-    #[schemars(with = "BTreeMap<String, OperatorTable>")]
-    pub operators: BTreeMap<Spanned<String>, OperatorTable>,
-    #[schemars(with = "BTreeMap<String, OutputTable>")]
-    pub outputs: BTreeMap<Spanned<String>, OutputTable>,
-    pub connections: BTreeMap<String, kafka::ConnectionTable>,
-    pub checkpoints: CheckpointTable,
-    pub backend: BackendName,
-    pub parallelism: Option<NonZero<usize>>,
-    pub batch_size: Option<NonZero<usize>>,
-    pub state_memory: Option<Text<Size>>,
-    pub dead_letter: Option<PathBuf>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct InputTable {
-    pub path: Option<PathBuf>,
-    #[schemars(with = "Option<kafka::InputSettings>")]
-    pub kafka: Option<toml::Table>,
-    pub format: Option<FormatName>,
-    #[schemars(with = "Option<String>", extend("enum" = [".", ","]))]
-    pub decimal: Option<DecimalMark>,
-    pub time: Option<String>,
-    pub time_format: Option<Text<TimeFormat>>,
-    pub zone: Option<Text<Zone>>,
-    pub disorder: Option<Text<Span>>,
-    pub max_future: Option<Text<SpanOrOff>>,
-    pub idle_timeout: Option<Text<Span>>,
-    pub interleave: bool,
-    pub follow: bool,
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct OperatorTable {
-    #[schemars(with = "PathBuf")]
-    pub component: Spanned<PathBuf>,
-    #[schemars(with = "Option<KeyFields>")]
-    pub key: Option<Spanned<KeyFields>>,
-    #[serde(default)]
-    #[schemars(with = "BTreeMap<String, EdgeTable>")]
-    pub inputs: BTreeMap<Spanned<String>, EdgeTable>,
-    #[serde(default)]
-    pub config: BTreeMap<String, ConfigValue>,
-    pub window: Option<WindowTable>,
-    #[serde(default)]
-    pub ttl: BTreeMap<String, ShortOr<Text<SpanOrOff>, TtlTable>>,
-    pub timer_resolution: Option<Text<Span>>,
-    #[serde(default)]
-    pub limits: LimitsTable,
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct EdgeTable {
-    #[schemars(with = "Option<String>")]
-    pub from: Option<Spanned<String>>,
-    #[schemars(with = "Option<KeyFields>")]
-    pub key: Option<Spanned<KeyFields>>,
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct WindowTable {
-    pub tumbling: Option<Text<Span>>,
-    pub sliding: Option<Text<Span>>,
-    pub every: Option<Text<Span>>,
-    pub offset: Option<Text<Span>>,
-    pub session: Option<Text<Span>>,
-    pub count: Option<NonZero<u32>>,
-    #[schemars(with = "Option<schema::Clock>")]
-    pub clock: Option<TimeDomain>,
-    pub zone: Option<Text<Zone>>,
-    pub lateness: Option<Text<Span>>,
-    pub late: Option<LatePolicy>,
-}
-
-/// What becomes of a record that is too late for its windows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum LatePolicy {
-    Output,
-    Drop,
-    Fail,
-}
-
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct TtlTable {
-    pub after: Text<Span>,
-    #[schemars(with = "Option<schema::Clock>")]
-    pub clock: Option<TimeDomain>,
-    pub refresh_on_read: Option<bool>,
-    pub return_expired: Option<bool>,
-}
-
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct LimitsTable {
-    pub memory: Option<Text<Size>>,
-    pub time: Option<Text<Span>>,
-    pub growth: Option<Text<Size>>,
-}
-
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct OutputTable {
-    pub path: Option<PathBuf>,
-    #[schemars(with = "Option<kafka::OutputSettings>")]
-    pub kafka: Option<toml::Table>,
-    pub format: Option<FormatName>,
-}
-
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct CheckpointTable {
-    pub dir: Option<String>,
-    #[schemars(with = "Option<String>")]
-    pub connection: Option<Spanned<String>>,
-    pub interval: Option<Text<Span>>,
-    pub min_pause: Option<Text<Span>>,
-    pub timeout: Option<Text<Span>>,
-    pub keep: Option<NonZero<usize>>,
 }
 
 impl JobFile {
