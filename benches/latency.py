@@ -51,7 +51,7 @@ def latencies_ms(backend: str, records: int, rate: int, folder: Path) -> tuple[l
     Counting from the schedule, not from the write, charges a stall to every record that it holds up.
     """
     command = [str(WEIR), "run", str(ROOT / "samples/balance"), "--input", "-", "--backend", backend]
-    command += ["--checkpoint-dir", str(folder), "--checkpoint-interval", "1s", "--verbose", "--log-format", "json"]
+    command += ["--checkpoint-dir", str(folder), "--verbose", "--log-format", "json"]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe) as job:
         assert job.stdin and job.stdout

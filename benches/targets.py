@@ -99,9 +99,10 @@ def scaling(scale: float, folder: Path) -> Iterator[Figure]:
 
 
 def latency(scale: float, folder: Path) -> Iterator[Figure]:
-    rate = 100_000
+    """Sixteen seconds hold three checkpoints at the default interval, so the scale may only lengthen this."""
+    rate, seconds = 100_000, round(16 * max(scale, 1))
     for backend in BOTH:
-        waits, checkpoints = latencies_ms(backend, round(8 * rate * scale), rate, folder / backend)
+        waits, checkpoints = latencies_ms(backend, seconds * rate, rate, folder / backend)
         assert checkpoints >= 3, "too few checkpoints fell within the run"
         cuts = statistics.quantiles(waits, n=1000)
         detail = f"median {cuts[499]:.2f}, p99.9 {cuts[998]:.2f}, most {max(waits):.2f} ms; {checkpoints} checkpoints"
