@@ -1,5 +1,7 @@
 //! One field's values for many rows, in the layout of `wit/README.md`.
 
+use std::ops::Range;
+
 use crate::number::is_json_number;
 use crate::{Field, Scalar, Timestamp};
 
@@ -120,6 +122,11 @@ impl Column {
 
     /// The given rows, in the given order.
     pub fn take(&self, rows: &[u32]) -> Self {
+        if let [first, .., last] = *rows
+            && rows.is_sorted_by(|&row, &next| row + 1 == next)
+        {
+            return self.slice(first as usize..last as usize + 1);
+        }
         let mean_bytes = self.data.len().div_ceil(self.rows.max(1));
         let mut taken = Self::with_capacity(self.scalar, rows.len(), rows.len() * mean_bytes);
         if self.scalar.width() == Some(8) {
@@ -127,13 +134,25 @@ impl Column {
             taken.data = rows.iter().map(|&row| words[row as usize]).collect::<Vec<_>>().into_flattened();
             taken.rows = rows.len();
             if !self.present.is_empty() {
-                let present: Vec<u8> = rows.iter().map(|&row| self.present[row as usize]).collect();
-                taken.present = if present.contains(&0) { present } else { Vec::new() };
+                taken.present = if_any_absent(rows.iter().map(|&row| self.present[row as usize]).collect());
             }
         } else {
             rows.iter().for_each(|&row| taken.push_from(self, row as usize));
         }
         taken
+    }
+
+    /// A run of one or more rows.
+    fn slice(&self, rows: Range<usize>) -> Self {
+        let present = if_any_absent(self.present.get(rows.clone()).unwrap_or_default().to_vec());
+        let (bytes, ends) = match self.scalar.width() {
+            Some(width) => (rows.start * width..rows.end * width, &[][..]),
+            None => (self.span(rows.start).start..self.span(rows.end - 1).end, &self.ends.as_chunks().0[rows.clone()]),
+        };
+        let ends: Vec<_> =
+            ends.iter().map(|&end| (u32::from_le_bytes(end) - bytes.start as u32).to_le_bytes()).collect();
+        let (ends, data) = (ends.into_flattened(), self.data[bytes].to_vec());
+        Self { scalar: self.scalar, rows: rows.len(), present, ends, data }
     }
 
     /// The given rows of several columns of one type.
@@ -160,7 +179,7 @@ impl Column {
 
     /// Where a row's value lies in the data, for types without a fixed width.
     #[inline]
-    pub(crate) fn span(&self, row: usize) -> std::ops::Range<usize> {
+    pub(crate) fn span(&self, row: usize) -> Range<usize> {
         let ends = self.ends.as_chunks().0;
         let start = if row == 0 { 0 } else { u32::from_le_bytes(ends[row - 1]) };
         start as usize..u32::from_le_bytes(ends[row]) as usize
@@ -176,7 +195,7 @@ impl Column {
     }
 
     #[inline(always)]
-    pub(crate) fn push_span(&mut self, source: &[u8], span: std::ops::Range<usize>) {
+    pub(crate) fn push_span(&mut self, source: &[u8], span: Range<usize>) {
         crate::text::append_span(&mut self.data, source, span);
         self.push_end();
         self.count_present_row();
@@ -196,7 +215,7 @@ impl Column {
         self.count_present_row();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_absent(&mut self) {
         match self.scalar.width() {
             Some(8) => self.data.extend_from_slice(&[0; 8]),
@@ -255,6 +274,10 @@ impl Column {
     fn end_offsets(&self) -> impl DoubleEndedIterator<Item = usize> {
         self.ends.as_chunks().0.iter().map(|&end| u32::from_le_bytes(end) as usize)
     }
+}
+
+fn if_any_absent(present: Vec<u8>) -> Vec<u8> {
+    if present.contains(&0) { present } else { Vec::new() }
 }
 
 fn ensure(holds: bool, problem: &'static str) -> Result<(), &'static str> {

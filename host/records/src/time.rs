@@ -169,7 +169,7 @@ const DAY_OR_MONTH: &str = "a date that tells the day from the month (set `time-
 
 impl TimeParser {
     /// Reads a time, or says what was expected in its place.
-    #[inline]
+    #[inline(always)]
     pub fn parse(&self, text: &[u8]) -> Result<Timestamp, &'static str> {
         let time = match (&self.format, parse_int(text)) {
             (TimeFormat::Pattern(pattern), _) => self.parse_pattern(pattern, text)?,

@@ -11,6 +11,9 @@ use crate::Format;
 use crate::format::without_line_ending;
 use crate::text::excerpt;
 
+/// How deep a shape goes into objects that have no wanted field.
+const MOST_UNWANTED_DEPTH: u8 = 3;
+
 /// The wanted paths, by the object keys that lead to them.
 #[derive(Debug, Default)]
 pub(super) struct PathTree {
@@ -98,26 +101,31 @@ struct LineParser<'a, 'chunk> {
 
 impl LineParser<'_, '_> {
     fn record(&mut self, tree: &PathTree) -> Result<(), JiterError> {
-        self.object(tree)?;
+        self.object(tree, 0)?;
         self.json.finish()
     }
 
-    fn object(&mut self, tree: &PathTree) -> Result<(), JiterError> {
-        let mut next = self.json.next_object()?.map(|key| tree.find(key));
+    /// Reads the object that has the fields of `tree`, or one that lies `depth` unwanted objects within that.
+    fn object(&mut self, tree: &PathTree, depth: u8) -> Result<(), JiterError> {
+        let find = |key: &str| tree.find(key).filter(|_| depth == 0);
+        let mut next = self.json.next_object()?.map(find);
         while let Some(node) = next {
-            self.value(tree, node)?;
-            next = self.json.next_key()?.map(|key| tree.find(key));
+            self.value(tree, depth, node)?;
+            next = self.json.next_key()?.map(find);
         }
         Ok(())
     }
 
-    fn value(&mut self, object: &PathTree, node: Option<&PathTree>) -> Result<(), JiterError> {
+    fn value(&mut self, tree: &PathTree, depth: u8, node: Option<&PathTree>) -> Result<(), JiterError> {
         let peek = self.json.peek()?;
+        if node.is_none() && peek == Peek::Object && depth < MOST_UNWANTED_DEPTH && self.shape.learns_unwanted() {
+            return self.object(tree, depth + 1);
+        }
         let start = self.position();
         let path = node.and_then(|node| node.path);
         let parent = node.filter(|node| !node.children.is_empty());
         if let Some(parent) = parent.filter(|_| peek == Peek::Object) {
-            self.object(parent)?;
+            self.object(parent, 0)?;
             if let Some(path) = path {
                 self.tokens.set(path, Token::new(Kind::Nested, start..self.position()));
                 self.shape.give_up_line();
@@ -129,8 +137,8 @@ impl LineParser<'_, '_> {
             self.tokens.set(path, token);
         }
         if parent.is_none() {
-            let object = std::ptr::from_ref(object).addr();
-            self.shape.note_value(start..self.position(), Next::Value { object, path });
+            let object = std::ptr::from_ref(tree).addr();
+            self.shape.note_value(start..self.position(), Next::Value { object, depth, path });
         } else if peek != Peek::Null || path.is_some() {
             // A shape would skip an object in this place, where its fields are wanted. Null can be part of a gap.
             self.shape.give_up_line();

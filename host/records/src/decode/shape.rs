@@ -31,6 +31,8 @@ pub(super) enum Next {
     Value {
         /// Tells apart the objects that have wanted fields.
         object: usize,
+        /// How many other objects are open within that one.
+        depth: u8,
         path: Option<usize>,
     },
     NextLine,
@@ -44,12 +46,14 @@ pub(super) struct Shape<'chunk> {
     noted: Vec<(Range<usize>, Next)>,
     line_is_learnable: bool,
     misses: u32,
+    /// Whether objects with no wanted field are passed as one value, which is slower than by their gaps.
+    skips_unwanted: bool,
 }
 
 impl<'chunk> Shape<'chunk> {
     pub fn new() -> Self {
-        let (numbers, noted) = Default::default();
-        Self { gaps: vec![Gap::new(&[], Next::NextLine)], numbers, noted, line_is_learnable: false, misses: 0 }
+        let (numbers, noted, line_is_learnable, misses, skips_unwanted) = Default::default();
+        Self { gaps: vec![Gap::new(&[], Next::NextLine)], numbers, noted, line_is_learnable, misses, skips_unwanted }
     }
 
     /// Fills in the current row from the line at `start`, and gives the line's end, if it has this shape.
@@ -71,9 +75,19 @@ impl<'chunk> Shape<'chunk> {
     }
 
     pub fn begin_line(&mut self) {
+        // What keeps differing may be the keys of an unwanted object, such as a map of labels.
+        if self.misses == EAGER_MISSES && self.gaps.iter().any(|gap| matches!(gap.next, Next::Value { depth: 1.., .. }))
+        {
+            *self = Self { skips_unwanted: true, ..Self::new() };
+        }
         self.noted.clear();
         self.misses += 1;
         self.line_is_learnable = self.misses < EAGER_MISSES || self.misses.is_power_of_two();
+    }
+
+    /// Whether the values within an object that has no wanted field are to be noted.
+    pub fn learns_unwanted(&self) -> bool {
+        self.line_is_learnable && !self.skips_unwanted
     }
 
     /// Notes a value of the line. One that is not noted becomes part of a gap.

@@ -64,3 +64,15 @@ fn any_buffers_are_refused_or_encode_as_json() {
     }
     assert!(accepted > 1000, "only {accepted} were valid");
 }
+
+#[test]
+fn any_rows_of_a_column_are_those_that_decoding_them_alone_gives() {
+    let fields =
+        [("t", Scalar::Text), ("i", Scalar::Int), ("b", Scalar::Bool)].map(|(name, of)| Field::optional(name, of));
+    let lines = [r#"{"t":"ab","i":1,"b":true}"#, "{}", r#"{"t":"","i":2,"b":false}"#, r#"{"t":"cde","i":3,"b":true}"#];
+    let whole = decode(&fields, &lines.join("\n"));
+    for rows in [&[0, 1, 2, 3][..], &[1, 2], &[2, 3], &[3], &[3, 1, 0], &[0, 3]] {
+        let alone = decode(&fields, &rows.iter().map(|&row| lines[row as usize]).collect::<Vec<_>>().join("\n"));
+        assert_eq!(whole.columns().iter().map(|column| column.take(rows)).collect::<Vec<_>>(), alone.columns());
+    }
+}

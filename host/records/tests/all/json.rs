@@ -140,11 +140,13 @@ fn any_line_decodes_as_an_independent_parser_reads_it() {
             let [a, b, c, d, e] = [(); 5].map(|()| random_value(&mut random).to_string());
             // The same key in both objects has the same text around it, and must not be taken for the other.
             let inner = random_object(&mut random, seed % 4 > 0, &[("a_rather_long_field_name", c), ("a", d)]);
+            let b =
+                if random.bool() { b } else { random_object(&mut random, false, &[("a", b), ("in", inner.clone())]) };
             let inner = if random.u8(..5) == 0 { e } else { inner };
             let mut line =
                 random_object(&mut random, seed % 4 > 0, &[("a", a), ("skip", b), ("in", inner)]).into_bytes();
             let (at, byte) = (random.usize(..line.len()), *random.choice(b"\"\\{}[]:,0-e. \t\x01").unwrap());
-            match random.u8(..9) {
+            match random.u8(..if seed % 2 == 0 { 9 } else { 60 }) {
                 0 => line[at] = byte,
                 1 => line.insert(at, byte),
                 2 => drop(line.remove(at)),
