@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -130,6 +131,32 @@ def test_more_compressed_files_than_can_be_open_are_interleaved():
         write(f"in/{number}.jsonl.gz", gzip.compress(payments(*[1] * 300, account=str(number)).encode()))
     weir(*BALANCE, "--interleave", "--batch-size", 8)
     assert sorted(balances()) == sorted(list(range(1, 301)) * 40)
+
+
+def test_a_followed_file_that_is_compressed_and_unpacked_in_place_is_read_once():
+    write("in/a.jsonl", payments(1))
+    process = start(*BALANCE, "--follow", "--checkpoint-interval", "20ms")
+    wait_until(balances)
+    copies = [("a.jsonl", "a.jsonl.gz", gzip.compress), ("a.jsonl.gz", "a.jsonl", bytes)]
+    for step, (old, new, pack) in enumerate(copies):
+        write(f"in/{new}", pack(payments(1).encode()))
+        # Once a later file has been read, the copy has been listed: first beside its original, and then alone.
+        for seen in (2 * step + 2, 2 * step + 3):
+            write(f"in/later-{seen}.jsonl", payments(10**seen))
+            wait_until(lambda seen=seen: balances()[-1] > 10**seen)
+            Path("in", old).unlink(missing_ok=True)
+    process.terminate()
+    assert finish(process).returncode == 0
+    assert balances() == [1, 101, 1101, 11_101, 111_101]
+
+
+def test_a_finite_run_refuses_a_compressed_copy_but_reads_another_file_of_that_name():
+    write("in/a.jsonl", payments(1, 2))
+    write("in/a.jsonl.gz", gzip.compress(payments(1, 2).encode()))
+    assert "in/a.jsonl.gz looks like a copy of in/a.jsonl" in refused(*BALANCE)
+    write("in/a.jsonl.gz", gzip.compress(payments(4).encode()))
+    weir(*BALANCE)
+    assert balances() == [1, 3, 7]
 
 
 def test_a_log_that_is_rotated_and_compressed_is_not_read_again():

@@ -39,6 +39,14 @@ pub enum Error {
         /// What has happened to it.
         change: &'static str,
     },
+    /// A file is there both plain and compressed.
+    #[error("{} looks like a copy of {}; take one of them out of the input", copy.display(), original.display())]
+    Copy {
+        /// The file that has not been read.
+        copy: PathBuf,
+        /// The other.
+        original: PathBuf,
+    },
     /// Kafka refuses, and trying again would not help.
     #[error("{topic}: {problem}")]
     Kafka {

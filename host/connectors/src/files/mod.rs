@@ -4,16 +4,18 @@
 
 mod confinement;
 mod content;
+mod copies;
 mod listing;
 mod position;
 mod reader;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use confinement::Confinement;
 use content::Content;
+use copies::plain_name;
 use listing::Listed;
 pub use position::FilePosition;
 use reader::FileReader;
@@ -62,7 +64,9 @@ impl FileSource {
             let unread = || FilePosition { has_more: file.version.bytes > 0, ..FilePosition::start_of(file) };
             (resumes.map_or_else(unread, |number| saved[number].moved_to(file)), resumes)
         };
-        Ok(files.iter().zip(position::match_files(&files, saved)?).map(position).collect())
+        let resumes = position::match_files(&files, saved)?;
+        copies::refuse(&files, |number| resumes[number].is_none())?;
+        Ok(files.iter().zip(resumes).map(position).collect())
     }
 
     fn open_files(root: &Path, options: ReadOptions, saved: &[FilePosition], takes_new: bool) -> Result<Self> {
@@ -72,6 +76,10 @@ impl FileSource {
         }
         let files = listing::list(root, options.confinement.as_ref())?;
         let resumes = position::match_files(&files, saved)?;
+        if !options.follow {
+            copies::refuse(&files, |number| resumes[number].is_none())?;
+        }
+        let copies = copies::find(&files, |number| resumes[number].is_none())?;
         let (readers, ready, events, gone, open_files, has_announced, has_caught_up) = Default::default();
         let (root, next_id, now) = (root.to_owned(), saved.len(), Instant::now());
         let (opened_at, next_listing) = (now, now + POLL_INTERVAL);
@@ -89,8 +97,10 @@ impl FileSource {
             has_announced,
             has_caught_up,
         };
-        for (file, resumes) in files.into_iter().zip(resumes).filter(|(_, resumes)| takes_new || resumes.is_some()) {
-            source.add(file, resumes.map(|number| (SplitId(number), &saved[number])));
+        for (number, (file, resumes)) in files.iter().zip(resumes).enumerate() {
+            if resumes.is_some() || takes_new && !copies.contains_key(&number) {
+                source.add(file.clone(), resumes.map(|number| (SplitId(number), &saved[number])));
+            }
         }
         let known = source.readers.range(..SplitId(saved.len())).map(|(&id, reader)| (id, reader.position.clone()));
         source.events.push_back(moved(known));
@@ -206,9 +216,13 @@ impl FileSource {
         let started = Instant::now();
         let mut known: HashMap<_, _> = self.readers.iter().map(|(&id, reader)| (reader.listed.identity, id)).collect();
         let (mut changed, mut unknown) = (Vec::new(), Vec::new());
-        for file in listing::list(&self.root, self.options.confinement.as_ref())? {
+        let files = listing::list(&self.root, self.options.confinement.as_ref())?;
+        // A copy waits until its original has gone, and then takes its place.
+        let is_new = |number: usize| !known.contains_key(&files[number].identity);
+        let copies: HashSet<usize> = copies::find(&files, is_new)?.into_keys().collect();
+        for (number, file) in files.into_iter().enumerate() {
             let Some(id) = known.remove(&file.identity) else {
-                unknown.push(file);
+                unknown.extend((!copies.contains(&number)).then_some(file));
                 continue;
             };
             let reader = self.readers.get_mut(&id).expect("a known file has a reader");
@@ -251,10 +265,13 @@ impl FileSource {
             return Ok(());
         }
         // One that is open and has only been moved away is still read to its end.
+        let has_copy = |old: &Listed| {
+            files.iter().any(|new| new.name != old.name && plain_name(&new.name) == plain_name(&old.name))
+        };
         let replaced = vanished
             .into_iter()
             .map(|id| (id, &self.readers[&id]))
-            .filter(|(_, reader)| reader.position.offset > 0 && !reader.is_linked());
+            .filter(|(_, reader)| (reader.position.offset > 0 || has_copy(&reader.listed)) && !reader.is_linked());
         let replaced = replaced.map(|(id, reader)| (id, FilePosition { has_more: false, ..reader.position.clone() }));
         let (ids, positions): (Vec<_>, Vec<_>) = self.gone.iter().cloned().chain(replaced).unzip();
         let resumes = position::match_files(&files, &positions)?;

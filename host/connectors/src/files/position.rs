@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::content::Content;
+use super::copies::plain_name;
 use super::listing::{Identity, Listed, Version};
 use crate::layers::unpacked_name;
 use crate::{Error, Result};
@@ -62,8 +63,11 @@ impl FilePosition {
     /// This position in a file that has been found to be the same.
     pub(crate) fn moved_to(&self, file: &Listed) -> Self {
         let Self { offset, line, checksum, is_unterminated, has_more, .. } = *self;
-        let stored_bytes =
-            self.stored_bytes.or(unpacked_name(&file.name).filter(|_| file.name != self.name).and(Some(0)));
+        let stored_bytes = match (unpacked_name(&self.name), unpacked_name(&file.name)) {
+            (None, Some(_)) => Some(0),
+            (Some(_), None) => self.stored_bytes.and(Some(0)),
+            _ => self.stored_bytes,
+        };
         Self { offset, stored_bytes, line, checksum, is_unterminated, has_more, ..Self::start_of(file) }
     }
 
@@ -92,13 +96,18 @@ impl FilePosition {
 
 /// For each file, the saved position that it resumes from, if any.
 ///
-/// A file resumes if it starts with what was read, and is the same file under any name, has the same name, has the size
-/// and time that a move between file systems keeps, or is what rotating and compressing the file would leave. A saved
-/// file that has been truncated or rewritten is refused, and so is one that has gone before it was read to its end.
+/// A file resumes if it starts with what was read, and is the same file under any name, has the same name but perhaps
+/// for compression, has the size and time that a move between file systems keeps, or is what rotating and compressing
+/// the file would leave. A saved file that has been truncated or rewritten is refused, and so is one that has gone
+/// before it was read to its end.
 pub(crate) fn match_files(files: &[Listed], saved: &[FilePosition]) -> Result<Vec<Option<usize>>> {
     let mut matching = Matching { files, saved, resumes: vec![None; files.len()], is_found: vec![false; saved.len()] };
     matching.pair_by(|file| Some(file.identity), |position| Some(position.identity))?;
     matching.pair_by(|file| Some(file.name.clone()), |position| Some(position.name.clone()))?;
+    matching.pair_by(
+        |file| Some(plain_name(&file.name).to_owned()),
+        |position| Some(plain_name(&position.name).to_owned()),
+    )?;
     matching.pair_by(|file| Some(file.version), |position| Some(position.version))?;
     matching.pair_by(
         |file| unpacked_name(&file.name).map(stem),
