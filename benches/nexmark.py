@@ -21,8 +21,8 @@ def main() -> None:
     comparison = Comparison("NexmarkPeer", "samples/nexmark", args)
     tiny, source = dataset(CACHE, 1000, args.seed), dataset(CACHE, args.events, args.seed)
     for backend in args.backends:
+        comparison.measure_startup(args.queries[0], backend, tiny)
         for query in args.queries:
-            comparison.measure_startup(query, backend, tiny)
             comparison.measure(f"{query:4}", query, backend, source)
     comparison.conclude()
 

@@ -90,8 +90,11 @@ class Comparison:
         }
 
     def measure_startup(self, job: str, backend: str, tiny: Path) -> None:
-        """Find the time to take off the runs that follow."""
-        self.startup = self.best(job, backend, tiny, [2] * 3)
+        """Find the time to take off the runs that follow.
+
+        It uses the lowest parallelism, as Flink with an idle reader may wait for a checkpoint before it exits.
+        """
+        self.startup = self.best(job, backend, tiny, [min(self.args.parallelism)] * 3)
         print(f"{backend}: start-up " + ", ".join(f"{name} {r.seconds:.2f} s" for name, r in self.startup.items()))
 
     def measure(self, label: str, job: str, backend: str, source: Path) -> None:
