@@ -13,13 +13,13 @@ RUN = ["run", SAMPLES / "balance"]
 TOO_LONG = "the record is longer than 16 MiB"
 
 
-def cap():
-    resource.setrlimit(resource.RLIMIT_DATA, (1024 * MIB, 1024 * MIB))
+def cap(memory=1024 * MIB):
+    resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
 
-def refused_under_cap(*arguments, **options):
-    return refused(*arguments, "-p", 1, preexec_fn=cap, **options)
+def refused_under_cap(*arguments, memory=1024 * MIB, **options):
+    return refused(*arguments, "-p", 1, preexec_fn=lambda: cap(memory), **options)
 
 
 def bomb(start, filler):
@@ -87,5 +87,6 @@ def test_a_huge_component_or_job_file_is_refused():
 def test_a_state_value_past_its_limit_is_refused():
     job = write("job.toml", f'[operators.p]\ncomponent = "{guest("probe")}"\nkey = "k"\nlimits.memory = "512MiB"')
     records = jsonl([{"k": "k", "op": "fold", "text": "x" * (13 * MIB)}] * 5)
-    message = refused_under_cap("run", job, "-i", write("in", records))
+    # The cap counts what is reserved, and the guest alone may take half a gibibyte here.
+    message = refused_under_cap("run", job, "-i", write("in", records), memory=3072 * MIB)
     assert "in:5: operator `p`" in message and "a value may have 64 MiB" in message
