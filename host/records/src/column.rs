@@ -39,9 +39,8 @@ impl Column {
 
     /// A column of `rows` absent values.
     pub fn absent(scalar: Scalar, rows: usize) -> Self {
-        let mut column = Self::with_capacity(scalar, rows, 0);
-        (0..rows).for_each(|_| column.push_absent());
-        column
+        let (ends, data) = scalar.width().map_or((rows * 4, 0), |width| (0, rows * width));
+        Self { scalar, rows, present: vec![0; rows], ends: vec![0; ends], data: vec![0; data] }
     }
 
     /// A text column of the given values.

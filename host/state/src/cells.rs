@@ -166,6 +166,11 @@ impl Cells {
         self.table.cell(self.rows[slot.index()], column)
     }
 
+    #[inline]
+    pub fn is_vacant(&self, slot: Slot) -> bool {
+        self.table.is_empty(self.rows[slot.index()])
+    }
+
     #[inline(always)]
     pub fn edit<T>(&mut self, slot: Slot, column: ColumnId, change: impl FnOnce(&mut EcoBytes) -> T) -> T {
         let is_saved = &mut self.is_saved[slot.index() * self.table.columns().len() + column.0];

@@ -132,6 +132,13 @@ impl Store {
         self.cells.open(&scopes.into_iter().map(Address::from).collect::<Vec<_>>())
     }
 
+    /// The slot of each window, given by its key's slot and its number.
+    pub fn open_window_slots(&mut self, windows: impl IntoIterator<Item = (Slot, i64)>) -> Result<Vec<Slot>> {
+        let windows: Vec<_> =
+            windows.into_iter().map(|(key, number)| (self.cells.row_key(key).clone(), number)).collect();
+        self.open_slots(windows.iter().map(|(row_key, number)| Scope::Window(Address::parse(row_key).head, *number)))
+    }
+
     /// How many slots the transaction has, counting those that it opened for itself.
     pub fn slot_count(&self) -> usize {
         self.cells.slots()
@@ -144,8 +151,9 @@ impl Store {
     }
 
     /// Whether no state or timer is stored for a slot.
+    #[inline]
     pub fn is_vacant(&self, slot: Slot) -> bool {
-        (0..self.cells.table.columns().len()).all(|column| self.cells.get(slot, ColumnId(column)).is_empty())
+        self.cells.is_vacant(slot)
     }
 
     /// Whether [`Self::note_event_time`] matters.

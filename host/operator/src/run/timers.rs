@@ -163,12 +163,12 @@ impl Operator {
         domain: Option<TimeDomain>,
     ) -> Result<(), Fault> {
         let session = self.instance.session_mut();
-        let filled = || windows.iter().filter(|(slot, ..)| !session.store.is_vacant(*slot));
+        let filled: Vec<_> = windows.iter().filter(|(slot, ..)| !session.store.is_vacant(*slot)).collect();
         let call = Call {
-            slots: filled().map(|window| window.0).collect(),
-            windows: filled().map(|window| window.1).collect(),
-            origins: filled().map(|window| window.2).collect(),
-            firing: domain.map(|_| (filled().map(|window| window.1[1].plus(-1)).collect(), self.watermark)),
+            slots: filled.iter().map(|window| window.0).collect(),
+            windows: filled.iter().map(|window| window.1).collect(),
+            origins: filled.iter().map(|window| window.2).collect(),
+            firing: domain.map(|_| (filled.iter().map(|window| window.1[1].plus(-1)).collect(), self.watermark)),
             is_broadcast: false,
         };
         if call.slots.is_empty() {

@@ -10,7 +10,7 @@ mod sessions;
 use std::fmt;
 
 use weir_records::{Column, Scalar, Timestamp, ValueType, Zone};
-use weir_state::{DueTimer, Scope, Slot, StateId, StateKind, StateSpec, Store, TimeDomain, Timer};
+use weir_state::{DueTimer, Slot, StateId, StateKind, StateSpec, Store, TimeDomain, Timer};
 
 use crate::instance::Fault;
 use crate::{Descriptor, Origin};
@@ -187,16 +187,18 @@ impl Windowing {
 
     /// Opens the window of each timer. A session that closes is forgotten here.
     pub(crate) fn resolve(&self, store: &mut Store, due: &[DueTimer]) -> weir_state::Result<Vec<DueWindow>> {
-        let keys: Vec<Vec<u8>> = due.iter().map(|due| store.key(due.slot).to_vec()).collect();
         let number = |due: &DueTimer| due.timer.window.expect("a windowed operator has only the timers of windows");
-        let slots = store.open_slots(keys.iter().zip(due).map(|(key, due)| Scope::Window(key, number(due))))?;
+        let slots = store.open_window_slots(due.iter().map(|due| (due.slot, number(due))))?;
         let window = |(slot, due): (Slot, &DueTimer)| {
             let (bounds, fire_time) = match self.shape {
                 WindowShape::Session(_) => match self.due_session(store, due)? {
                     Some(bounds) => (bounds, bounds[1]),
                     None => return Ok(DueWindow { slot, bounds: [due.timer.time; 2], fires: false, closes: true }),
                 },
-                _ => (self.bounds(number(due)), self.bounds(number(due))[1].plus(-1)),
+                _ => {
+                    let bounds = self.bounds(number(due));
+                    (bounds, bounds[1].plus(-1))
+                }
             };
             let time = due.timer.time;
             Ok(DueWindow { slot, bounds, fires: time == fire_time, closes: time == fire_time.plus(self.lateness) })

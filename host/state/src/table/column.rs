@@ -5,8 +5,9 @@ use std::hint::black_box;
 use ecow::EcoBytes;
 use triomphe::Arc;
 
-/// Small enough that the copies which follow a snapshot never add up to a long pause in one batch.
-const SEGMENT_ROWS: usize = 256;
+/// Small enough that the copies which follow a snapshot never add up to a long pause in one batch. With its
+/// count of owners a segment just fits in 4 KiB, past which the allocator would give it five.
+const SEGMENT_ROWS: usize = 255;
 
 type Segment = [EcoBytes; SEGMENT_ROWS];
 
@@ -64,6 +65,7 @@ impl Column {
         result
     }
 
+    #[inline(always)]
     pub fn set(&mut self, row: usize, cell: EcoBytes) {
         if !cell.is_empty() || !self.get(row).is_empty() {
             self.edit(row, |old| *old = cell);
@@ -71,10 +73,13 @@ impl Column {
     }
 
     /// Moves the cell of the last row to `row`, and drops what was there.
+    #[inline]
     pub fn swap_remove(&mut self, row: usize, last: usize) {
-        let moved = if self.get(last).is_empty() { EcoBytes::new() } else { self.edit(last, std::mem::take) };
-        if row != last {
-            self.set(row, moved);
+        if self.filled > 0 {
+            let moved = if self.get(last).is_empty() { EcoBytes::new() } else { self.edit(last, std::mem::take) };
+            if row != last {
+                self.set(row, moved);
+            }
         }
         // One spare segment stays, so that a table at the edge of a segment does not keep making and freeing it.
         while self.segments.len() > last / SEGMENT_ROWS + 2 {

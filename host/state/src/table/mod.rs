@@ -169,7 +169,7 @@ impl Table {
 
     #[inline]
     pub fn is_empty(&self, row: usize) -> bool {
-        self.columns.iter().all(|column| column.get(row).is_empty())
+        self.columns.iter().all(|column| column.filled() == 0 || column.get(row).is_empty())
     }
 
     /// Whether the row differs from what the database or the last snapshot holds.
@@ -210,17 +210,16 @@ impl Table {
     pub fn remove_all(&mut self, rows: &[usize]) {
         // From the end, so that no row in the list is moved before its turn.
         for rows in rows.rchunks(256) {
-            if self.rows > 64 * CACHED_ROWS {
-                let moving = self.rows - rows.len()..self.rows;
-                let hashes: Vec<_> = rows.iter().copied().chain(moving).map(|row| self.hash_of_row(row)).collect();
-                self.fetch_buckets_ahead(&hashes);
-            }
-            rows.iter().rev().for_each(|&row| self.remove(row));
+            let hash_of_row = |row| self.hash_of_row(row);
+            let hashes: Vec<_> = rows.iter().copied().map(hash_of_row).collect();
+            self.fetch_buckets_ahead(&hashes);
+            self.fetch_buckets_ahead(&(self.rows - rows.len()..self.rows).map(hash_of_row).collect::<Vec<_>>());
+            rows.iter().zip(hashes).rev().for_each(|(&row, hash)| self.remove(row, hash));
         }
     }
 
-    fn remove(&mut self, row: usize) {
-        let (last, hash) = (self.rows - 1, self.hash_of_row(row));
+    fn remove(&mut self, row: usize, hash: u32) {
+        let last = self.rows - 1;
         self.index[part_of(hash)].remove(hash, row);
         if row != last {
             let hash = self.hash_of_row(last);

@@ -50,6 +50,9 @@ impl WakeTree {
 
     /// Moves the time of the last row to `row`.
     pub fn swap_remove(&mut self, row: usize, last: usize) {
+        if self.levels.is_empty() {
+            return;
+        }
         self.set(row, self.get(last));
         self.set(last, None);
         let nodes = self.levels.first().map_or(0, Vec::len);
