@@ -64,11 +64,9 @@ def dataset(cache: Path, events: int, accounts: int, seed: int = 1, skew: float 
 
 def visible_files(folder: Path) -> list[Path]:
     """The files under a folder, less those whose name, or a folder's, starts with '.' or '_'."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.is_file() and not any(part[0] in "._" for part in path.relative_to(folder).parts)
-    )
+    # A running job keeps making and removing hidden folders, so they are not entered.
+    entries = [path for path in folder.glob("*") if not path.name.startswith((".", "_"))]
+    return sorted(file for path in entries for file in (visible_files(path) if path.is_dir() else [path]))
 
 
 def read_rows(folder: Path) -> list[Row]:
