@@ -150,10 +150,40 @@ def test_a_followed_file_that_is_compressed_and_unpacked_in_place_is_read_once()
     assert balances() == [1, 101, 1101, 11_101, 111_101]
 
 
+def follow_beside_a_compressed_copy():
+    write("in/a.jsonl", payments(1))
+    process = start(*BALANCE, "--follow", "--checkpoint-interval", "20ms")
+    wait_until(balances)
+    write("in/a.jsonl.gz", gzip.compress(payments(1).encode()))
+    with open("in/a.jsonl", "a") as file:
+        file.write(payments(10))
+    wait_until(lambda: len(balances()) >= 2)
+    return process
+
+
+def test_a_followed_file_is_not_replaced_by_a_compressed_copy_that_lacks_records():
+    process = follow_beside_a_compressed_copy()
+    os.remove("in/a.jsonl")
+    assert "in/a.jsonl.gz has been" in finish(process).stderr
+    assert "in/a.jsonl.gz has been" in refused(*BALANCE)
+    assert balances() == [1, 11]
+
+
+def test_a_compressed_copy_goes_on_for_a_followed_file_that_is_moved_away():
+    process = follow_beside_a_compressed_copy()
+    os.replace(write("new", gzip.compress(payments(1, 10, 100).encode())), "in/a.jsonl.gz")
+    os.rename("in/a.jsonl", "elsewhere")
+    wait_until(lambda: len(balances()) >= 3)
+    process.terminate()
+    assert finish(process).returncode == 0
+    assert balances() == [1, 11, 111]
+
+
 def test_a_finite_run_refuses_a_compressed_copy_but_reads_another_file_of_that_name():
     write("in/a.jsonl", payments(1, 2))
-    write("in/a.jsonl.gz", gzip.compress(payments(1, 2).encode()))
-    assert "in/a.jsonl.gz looks like a copy of in/a.jsonl" in refused(*BALANCE)
+    for amounts in ([1], [1, 2], [1, 2, 3]):
+        write("in/a.jsonl.gz", gzip.compress(payments(*amounts).encode()))
+        assert "in/a.jsonl.gz looks like a copy of in/a.jsonl" in refused(*BALANCE)
     write("in/a.jsonl.gz", gzip.compress(payments(4).encode()))
     weir(*BALANCE)
     assert balances() == [1, 3, 7]

@@ -1,6 +1,6 @@
 //! Files that are there twice, once compressed: while `gzip` or `gunzip` is at work, or after either has kept both.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 
 use super::content::Content;
@@ -10,17 +10,20 @@ use crate::{Error, Result};
 
 const COMPARED_BYTES: usize = 4 << 10;
 
+/// Each copy's number among the files, and its original.
+pub(super) type Copies<'a> = BTreeMap<usize, &'a Listed>;
+
 /// The name that a file has when it is not compressed.
 pub(super) fn plain_name(name: &str) -> &str {
     unpacked_name(name).unwrap_or(name)
 }
 
-/// Each new file that is a copy, and its original: a file of the same plain name that starts with all that the copy
-/// starts with. Of two new files, the one with the longer name is the copy.
-pub(super) fn find(files: &[Listed], is_new: impl Fn(usize) -> bool) -> Result<HashMap<usize, &Listed>> {
+/// The new files that have the plain name of another and start like it, as far as both go. Of two new files, the one
+/// with the longer name is the copy.
+pub(super) fn find(files: &[Listed], is_new: impl Fn(usize) -> bool) -> Result<Copies<'_>> {
     let mut order: Vec<usize> = (0..files.len()).collect();
     order.sort_by_key(|&number| (is_new(number), files[number].name.len()));
-    let (mut originals, mut copies) = (HashMap::new(), HashMap::new());
+    let (mut originals, mut copies) = (HashMap::new(), Copies::new());
     for (number, file) in order.into_iter().map(|number| (number, &files[number])) {
         let original = *originals.entry(plain_name(&file.name)).or_insert(file);
         if original.name != file.name && is_new(number) && starts_like(file, original)? {
@@ -30,11 +33,10 @@ pub(super) fn find(files: &[Listed], is_new: impl Fn(usize) -> bool) -> Result<H
     Ok(copies)
 }
 
-/// Refuses a finite input that has a copy, as reading both would count every record twice.
-pub(super) fn refuse(files: &[Listed], is_new: impl Fn(usize) -> bool) -> Result<()> {
-    match find(files, is_new)?.into_iter().filter(|&(copy, _)| files[copy].version.bytes > 0).min_by_key(|copy| copy.0)
-    {
-        Some((copy, original)) => Err(Error::Copy { copy: files[copy].path.clone(), original: original.path.clone() }),
+/// Refuses the copies in a finite input, as reading both files would count every record twice.
+pub(super) fn refuse(files: &[Listed], copies: &Copies<'_>) -> Result<()> {
+    match copies.iter().find(|&(&copy, _)| files[copy].version.bytes > 0) {
+        Some((&copy, original)) => Err(Error::Copy { copy: files[copy].path.clone(), original: original.path.clone() }),
         None => Ok(()),
     }
 }
@@ -45,5 +47,6 @@ fn starts_like(file: &Listed, original: &Listed) -> Result<bool> {
         head => head.map(Some).map_err(Error::at(&file.path)),
     };
     // Where one has just gone, the next listing will tell.
-    Ok(head(file)?.zip(head(original)?).is_none_or(|(head, original)| original.starts_with(&head)))
+    let Some((head, original)) = head(file)?.zip(head(original)?) else { return Ok(true) };
+    Ok(original.starts_with(&head) || !original.is_empty() && head.starts_with(&original))
 }

@@ -65,7 +65,7 @@ impl FileSource {
             (resumes.map_or_else(unread, |number| saved[number].moved_to(file)), resumes)
         };
         let resumes = position::match_files(&files, saved)?;
-        copies::refuse(&files, |number| resumes[number].is_none())?;
+        copies::refuse(&files, &copies::find(&files, |number| resumes[number].is_none())?)?;
         Ok(files.iter().zip(resumes).map(position).collect())
     }
 
@@ -76,10 +76,10 @@ impl FileSource {
         }
         let files = listing::list(root, options.confinement.as_ref())?;
         let resumes = position::match_files(&files, saved)?;
-        if !options.follow {
-            copies::refuse(&files, |number| resumes[number].is_none())?;
-        }
         let copies = copies::find(&files, |number| resumes[number].is_none())?;
+        if !options.follow {
+            copies::refuse(&files, &copies)?;
+        }
         let (readers, ready, events, gone, open_files, has_announced, has_caught_up) = Default::default();
         let (root, next_id, now) = (root.to_owned(), saved.len(), Instant::now());
         let (opened_at, next_listing) = (now, now + POLL_INTERVAL);
@@ -264,14 +264,14 @@ impl FileSource {
         if files.is_empty() {
             return Ok(());
         }
-        // One that is open and has only been moved away is still read to its end.
+        // One that is open and has only been moved away is still read to its end, unless it has left a copy.
         let has_copy = |old: &Listed| {
             files.iter().any(|new| new.name != old.name && plain_name(&new.name) == plain_name(&old.name))
         };
         let replaced = vanished
             .into_iter()
             .map(|id| (id, &self.readers[&id]))
-            .filter(|(_, reader)| (reader.position.offset > 0 || has_copy(&reader.listed)) && !reader.is_linked());
+            .filter(|(_, reader)| reader.position.offset > 0 && !reader.is_linked() || has_copy(&reader.listed));
         let replaced = replaced.map(|(id, reader)| (id, FilePosition { has_more: false, ..reader.position.clone() }));
         let (ids, positions): (Vec<_>, Vec<_>) = self.gone.iter().cloned().chain(replaced).unzip();
         let resumes = position::match_files(&files, &positions)?;

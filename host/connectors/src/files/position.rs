@@ -116,11 +116,12 @@ pub(crate) fn match_files(files: &[Listed], saved: &[FilePosition]) -> Result<Ve
 
     let unmatched =
         || files.iter().zip(&matching.resumes).filter(|(_, resumes)| resumes.is_none()).map(|(file, _)| file);
-    let by_path: HashMap<String, &Listed> = unmatched().map(|file| (file.lasting_path(), file)).collect();
+    let by_path: HashMap<String, &Listed> =
+        unmatched().map(|file| (plain_name(&file.lasting_path()).to_owned(), file)).collect();
     let by_identity: HashMap<Identity, &Listed> = unmatched().map(|file| (file.identity, file)).collect();
     for (position, _) in saved.iter().zip(&matching.is_found).filter(|(_, is_found)| !**is_found) {
         let successor = by_path
-            .get(&position.path)
+            .get(plain_name(&position.path))
             .filter(|_| !position.is_gone)
             .or_else(|| by_identity.get(&position.identity).filter(|_| position.identity.is_certain()));
         let (path, change) = match successor {
