@@ -35,7 +35,8 @@ impl Backend {
     /// State in RocksDB, behind a cache. Each store makes a folder in `directory`, and removes it when dropped.
     ///
     /// Five eighths of `memory_bytes` go to the cache and three sixteenths to RocksDB's blocks. The rest is left for
-    /// rows on their way to disk, and for a filter of the rows that have been evicted. There are no memtables to count, as rows are written as whole sorted files.
+    /// rows on their way to disk, and for a filter of the rows that have been evicted. There are no memtables to
+    /// count, as rows are written as whole sorted files.
     pub fn rocksdb(directory: impl Into<PathBuf>, memory_bytes: usize) -> Self {
         let blocks = rocksdb::Cache::new_lru_cache(memory_bytes / 16 * 3);
         Self::new(memory_bytes / 8 * 5, Some(blocks)).in_directory(directory)

@@ -2,6 +2,7 @@
 //!
 //! Within a step, each record has an *order*: the row of the input record that it comes from or, past all those, the
 //! round of timers that emitted it. Each upstream task sends its records in that order, so merging them is enough.
+//! A last stage may take different keys out of that order, where its edges alternate.
 //!
 //! No cycle of full channels can form. A task sends every parcel, empty or not, to all the tasks that read from it; a
 //! merge only ever waits for the channel that is furthest behind; and before it waits, it passes on all that it can.

@@ -313,8 +313,8 @@ impl Job {
         edges.filter(move |&(stage, edge)| self.stages[stage].edges[edge].from == stream)
     }
 
-    /// Whether nothing can tell in which order a stage takes the records of different keys: it has no state that keys
-    /// share, and no stage reads from it.
+    /// Whether a stage gives each key the same rows in whatever order it takes the records of different keys: it has no
+    /// state that keys share, and no stage reads from it.
     pub(crate) fn keeps_keys_apart(&self, stage: usize) -> bool {
         let Stage { edges, blueprint, .. } = &self.stages[stage];
         edges.iter().all(|edge| !edge.key_columns.is_empty())
