@@ -1,5 +1,6 @@
 //! The `weir` command: arguments and printing only.
 
+mod allocator;
 mod arguments;
 mod checkpoints;
 mod describe;
@@ -18,11 +19,8 @@ use std::process::ExitCode;
 use arguments::{Arguments, Command};
 use clap::Parser;
 
-/// Batches are made on one thread and freed on another, which the system's allocator does slowly.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
+    allocator::return_memory_soon();
     let command = Arguments::parse().command;
     let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(execute(command));
