@@ -60,7 +60,8 @@ lint: weir $(VENV)/ready target/built/samples/go target/built/tests/conformance/
 	$(MAKE) -C host/server/console lint
 
 bench: weir
-	benches/compare --worst 2 --mean 3
+	benches/compare --events 30000000 --backends heap --worst 3 --mean 5
+	benches/compare --events 30000000 --backends rocksdb --worst 5 --mean 10
 
 # A small cache makes small files, and on a disk, syncing them would be most of what is measured.
 bench-micro:
