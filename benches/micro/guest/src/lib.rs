@@ -1,10 +1,14 @@
 //! Has an input for each operation, so that a record costs that operation and nothing else. A read that does not find
 //! what was stored is an error.
 
+#[path = "../../../../tests/conformance/rust/mean.rs"]
+mod mean;
+
 use std::hint::black_box;
 
+use mean::Mean;
 use weir_sdk::TimeDomain::Event;
-use weir_sdk::{Aggregate, AggregatingState, Context, ListState, MapState, ReducingState, Result, Row};
+use weir_sdk::{AggregatingState, Context, ListState, MapState, ReducingState, Result, Row};
 use weir_sdk::{Timer, ValueState, bail};
 
 /// How many a list or a map holds.
@@ -15,29 +19,6 @@ struct Call {}
 
 #[derive(Row)]
 struct Fired {}
-
-#[derive(Row, Default)]
-struct Mean {
-    sum: i64,
-    count: i64,
-}
-
-impl Aggregate for Mean {
-    type Input = i64;
-    type Output = i64;
-
-    fn add(&mut self, input: i64) {
-        self.merge(Self { sum: input, count: 1 });
-    }
-
-    fn merge(&mut self, other: Self) {
-        (self.sum, self.count) = (self.sum + other.sum, self.count + other.count);
-    }
-
-    fn result(self) -> i64 {
-        self.sum / self.count
-    }
-}
 
 const VALUE: ValueState<i64> = ValueState::new("value");
 const REDUCING: ReducingState<i64> = ReducingState::new("reducing", |so_far, more| so_far + more);
