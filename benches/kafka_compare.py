@@ -6,7 +6,6 @@ off, so start-up counts for neither. Each keeps its best run. Kafka's Java consu
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ import kafka_broker
 import workloads
 from flink import CACHE, compile_against
 from kafka_broker import Broker, Client
+from timing import timed
 
 HERE = Path(__file__).resolve().parent
 WEIR = HERE.parent / "target/release/weir"
@@ -65,19 +65,13 @@ def load(client: Client, events: int, accounts: int) -> str:
 def run(client: Client, command: Command, source: str, parallelism: int) -> Run:
     target = f"balances-{uuid.uuid4().hex}"
     client("create", target, partitions=PARTITIONS)
-    with tempfile.TemporaryDirectory(dir=CACHE) as scratch, tempfile.TemporaryFile() as log:
-        words = [str(word) for word in command(source, target, parallelism, Path(scratch, ".checkpoints"))]
-        start = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen(words, stdout=log, stderr=log).pid, 0)
-        seconds = time.perf_counter() - start
-        if status != 0:
-            log.seek(0)
-            sys.exit(f"{log.read().decode(errors='replace')[-3000:]}\nfailed: {' '.join(words)}")
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch, tempfile.TemporaryFile() as unread:
+        usage = timed(*command(source, target, parallelism, Path(scratch, ".checkpoints")), stdout=unread)
         # The broker writes a transaction's markers just after it has confirmed the commit.
         time.sleep(1)
         client("dump", target, file=Path(scratch, "output"))
         client("delete", target)
-        return Run(usage.ru_utime + usage.ru_stime, seconds, workloads.digest(Path(scratch)))
+        return Run(usage.cpu_seconds, usage.seconds, workloads.digest(Path(scratch)))
 
 
 def main() -> None:

@@ -3,16 +3,15 @@
 import argparse
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import workloads
 from flink import CACHE, compile_against
+from timing import timed
 
 WEIR = Path(os.environ.get("WEIR", "target/release/weir"))
 
@@ -43,16 +42,10 @@ def weir(samples: str, memory_mib: int) -> Command:
 
 
 def run(command: Command, job: str, backend: str, parallelism: int, source: Path) -> Run:
-    with tempfile.TemporaryDirectory(dir=CACHE) as scratch, tempfile.TemporaryFile() as log:
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch, tempfile.TemporaryFile() as unread:
         out = Path(scratch, "out")
-        words = [str(word) for word in command(job, backend, parallelism, source, out, Path(scratch, "chk"))]
-        start = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen(words, stdout=log, stderr=log).pid, 0)
-        seconds = time.perf_counter() - start
-        if status != 0:
-            log.seek(0)
-            sys.exit(f"{log.read().decode(errors='replace')[-3000:]}\nfailed: {' '.join(words)}")
-        return Run(seconds, usage.ru_maxrss // 1024, workloads.digest(out))
+        usage = timed(*command(job, backend, parallelism, source, out, Path(scratch, "chk")), stdout=unread)
+        return Run(usage.seconds, int(usage.peak_mib), workloads.digest(out))
 
 
 def argument_parser(description: str, parallelism: list[int]) -> argparse.ArgumentParser:
