@@ -40,7 +40,7 @@ pub async fn test(TestArguments { paths, chaos, component, json }: TestArguments
     let components = Remembered { runtime: project::runtime()?, substitute: component, loaded: Mutex::default() };
     let mut failed = 0;
     for file in &files {
-        let scenario = Scenario::open(file)?;
+        let scenario = Scenario::open(file).await?;
         match &components.substitute {
             Some(component) => {
                 ensure!(scenario.job().components().count() == 1, "--component is for a job of one operator");

@@ -1,19 +1,20 @@
 //! The scenario file.
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::fs::File;
 use std::num::NonZero;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toml::{Spanned, Value};
+use weir_connectors::{FormatName, ReadOptions, Source, SourceEvent, StreamSource};
 use weir_job::{Document, Job, JobFile, alternatives, listed, parse_duration};
 use weir_records::{TimeParser, Timestamp};
 
 use crate::{Scenario, json};
 
-const MOST_FILE_BYTES: u64 = 16 << 20;
+const MOST_FILE_BYTES: usize = 16 << 20;
 
 type Problem = String;
 
@@ -70,7 +71,7 @@ pub(crate) enum Action {
     Finish,
 }
 
-pub(crate) fn read(document: Document) -> weir_job::Result<Scenario> {
+pub(crate) async fn read(document: Document) -> weir_job::Result<Scenario> {
     let table: ScenarioTable = document.parse()?;
     let clock = table.clock.map(|clock| time(clock.as_ref()).map_err(|problem| document.error(clock.span(), problem)));
     let (mut steps, count) = (Vec::new(), table.step.len());
@@ -79,7 +80,8 @@ pub(crate) fn read(document: Document) -> weir_job::Result<Scenario> {
     }
     for (number, step) in (1..).zip(table.step) {
         let span = step.span();
-        let step = read_step(&document, number, step.into_inner(), span.clone()).and_then(|step| match step.action {
+        let step = read_step(&document, number, step.into_inner(), span.clone()).await;
+        let step = step.and_then(|step| match step.action {
             Action::Finish if number < count => Err("`finish` ends the job, so it comes last".to_owned()),
             Action::Finish if !step.state.is_empty() => Err("`state` cannot be read once the job has ended".to_owned()),
             _ => Ok(step),
@@ -94,14 +96,14 @@ pub(crate) fn read(document: Document) -> weir_job::Result<Scenario> {
     Ok(Scenario { document, job, parallelism: table.parallelism, clock, steps })
 }
 
-fn read_step(document: &Document, number: usize, table: StepTable, span: Range<usize>) -> Result<Step, Problem> {
+async fn read_step(document: &Document, number: usize, table: StepTable, span: Range<usize>) -> Result<Step, Problem> {
     let mut actions = Vec::new();
     for (input, records) in table.send.into_iter().flat_map(by_name) {
         actions.push(Action::Send { input, name: format!("step {number}"), records: lines(&records)?.into_bytes() });
     }
     for (input, path) in table.send_file.into_iter().flat_map(by_name) {
         let path = document.resolve(path.as_str().ok_or("`send-file` takes a path in quotes")?.as_ref());
-        actions.push(Action::Send { input, records: read_records(&path)?, name: path.display().to_string() });
+        actions.push(Action::Send { input, records: read_records(&path).await?, name: path.display().to_string() });
     }
     actions.extend(table.watermark.as_ref().map(time).transpose()?.map(Action::Watermark));
     let advance = table.advance.as_deref().map(parse_duration).transpose()?;
@@ -182,11 +184,20 @@ fn time(value: &Value) -> Result<Timestamp, Problem> {
     TimeParser::default().parse(text.as_bytes()).map_err(|expected| format!("expected {expected}, found {text}"))
 }
 
-fn read_records(path: &Path) -> Result<Vec<u8>, Problem> {
-    let mut bytes = Vec::new();
-    match std::fs::File::open(path).and_then(|file| file.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes)) {
-        Ok(length) if length as u64 <= MOST_FILE_BYTES => Ok(bytes),
-        Ok(_) => Err(format!("{} is over the {} MiB that a step may send", path.display(), MOST_FILE_BYTES >> 20)),
-        Err(cause) => Err(format!("{}: {cause}", path.display())),
+/// A file's lines, whatever its compression, encoding and layout.
+async fn read_records(path: &Path) -> Result<Vec<u8>, Problem> {
+    // Named as JSON, any text is cut at its line breaks alone. Its real format is found when it is sent.
+    let options = ReadOptions { format: Some(FormatName::Jsonl), ..ReadOptions::default() };
+    let (name, path) = (path.display().to_string(), path.to_owned());
+    let mut source = StreamSource::new(&name, move || File::open(path), &options);
+    let mut lines = Vec::new();
+    while let Some(event) = source.next(None).await.map_err(|error| error.to_string())? {
+        if let SourceEvent::Records(chunk) = event {
+            lines.extend_from_slice(chunk.bytes());
+        }
+        if lines.len() > MOST_FILE_BYTES {
+            return Err(format!("{name} is over the {} MiB that a step may send", MOST_FILE_BYTES >> 20));
+        }
     }
+    Ok(lines)
 }

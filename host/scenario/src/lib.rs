@@ -43,8 +43,8 @@ impl Scenario {
     pub const SUFFIX: &str = ".test.toml";
 
     /// Reads a scenario file and its job file.
-    pub fn open(path: &Path) -> Result<Self> {
-        file::read(Document::read(path)?)
+    pub async fn open(path: &Path) -> Result<Self> {
+        file::read(Document::read(path)?).await
     }
 
     /// The job that it tests.
