@@ -24,6 +24,7 @@ from harness import (
     weir,
     write,
 )
+from served import BALANCE as BALANCE_JOB
 
 RUN = ["run", SAMPLES / "balance"]
 BALANCE = [*RUN, "--input", "in", "--output", "out"]
@@ -94,6 +95,21 @@ def test_a_scenario_refuses_a_file_that_is_cut_short_or_unpacks_to_too_much():
     assert "a.gz is cut short" in refused("test")
     sending("a.gz", gzip.compress(b"{}\n" * (6 << 20)))
     assert "a.gz is over the 16 MiB" in refused("test")
+
+
+def test_a_server_says_why_it_refuses_a_body_that_is_not_plain_lines(tenant):
+    tenant.deploy("balance", BALANCE_JOB).ok()
+    causes = {
+        "is not UTF-8 text; unpack it": ["a.jsonl.gz", "members.csv.gz", "frames.csv.zst", "unnamed", "unicode.txt"],
+        "is indented JSON": ["pretty.json", "objects.json"],
+        "expected a JSON object on each line": ["array.json"],
+        "lines end in CR alone": ["mac.csv", "mac.jsonl"],
+        "the CSV header has no column": TITLED,
+    }
+    for cause, names in causes.items():
+        for name in names:
+            kind = "text/csv" if ".csv" in name else "application/x-ndjson"
+            assert cause in tenant.post("balance", "txns", FILES[name], content_type=kind).refusal(400), name
 
 
 def array(amounts):

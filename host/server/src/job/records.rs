@@ -51,7 +51,7 @@ impl HostedJob {
                 Ok(records) => records,
                 // An earlier version has taken them.
                 Err(_) if inbox.has_taken(&posting) => count_lines(chunk.records()),
-                Err(error) => return Err(self.refusal(error)),
+                Err(error) => return Err(wrong_form(chunk.bytes()).unwrap_or_else(|| self.refusal(error))),
             };
             Ok(Accepted { records, duplicate: inbox.append(posting, &self.tenant.quotas(), &self.tenant.usage.disk)? })
         })
@@ -120,6 +120,20 @@ impl HostedJob {
         let live = self.live.borrow();
         live.plan.clone().ok_or_else(|| not_ready(live.error.clone()))
     }
+}
+
+/// Why a body cannot be decoded, if it is in a form that only a file may have. Its first bad record would not tell.
+fn wrong_form(body: &[u8]) -> Option<Error> {
+    const HEAD_BYTES: usize = 16;
+    let problem = match std::str::from_utf8(&body[..body.len().min(HEAD_BYTES)]) {
+        // Without a length, it is only the head that ends within a character.
+        Err(error) if error.error_len().is_some() => "is not UTF-8 text; unpack it, or convert its encoding",
+        Ok(head) if matches!(head.trim_start_matches('\u{feff}').lines().next(), Some("{" | "[")) => {
+            "is indented JSON; post one object on each line"
+        }
+        _ => return None,
+    };
+    Some(Error { line: Some(1), ..Kind::Invalid.because(format!("the body {problem}")) })
 }
 
 /// Those that are not blank.
