@@ -112,6 +112,16 @@ def test_a_server_says_why_it_refuses_a_body_that_is_not_plain_lines(tenant):
             assert cause in tenant.post("balance", "txns", FILES[name], content_type=kind).refusal(400), name
 
 
+def test_an_import_takes_a_byte_order_mark_and_names_an_encoding_that_it_does_not_take():
+    seed = '{"state": "balance", "key": "a", "value": 5}\r\n'
+    command = ["state", "import", "seed.jsonl", "saved", "--job", SAMPLES / "balance"]
+    for data in (seed.encode("utf-16"), gzip.compress(seed.encode())):
+        write("seed.jsonl", data)
+        assert "seed.jsonl:1: this is not UTF-8 text" in refused(*command)
+    write("seed.jsonl", seed.encode("utf-8-sig"))
+    assert "imported 1 line" in weir(*command).stderr
+
+
 def array(amounts):
     return json.dumps(parse(payments(*amounts)), indent=1).encode()
 

@@ -16,6 +16,7 @@ use crate::{Error, Result, Scratch};
 
 /// The largest value, with room to be written in base64.
 const LONGEST_LINE: u64 = 128 << 20;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Writes the lines' state to a new savepoint at `target`, and gives that and how many items and timers it has.
 ///
@@ -68,6 +69,9 @@ fn load(
     backend: &Backend,
     folder: &Path,
 ) -> Result<(Manifest<JobState>, Snapshots, u64)> {
+    if lines.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
+        lines.consume(BYTE_ORDER_MARK.len());
+    }
     let (mut text, mut number) = (Vec::new(), 0);
     let mut next = |text: &mut Vec<u8>| -> Result<Option<u64>> {
         loop {
@@ -83,6 +87,9 @@ fn load(
     };
     let (mut current, mut is_whole) = (next(&mut text)?, seed.is_some());
     let bad_header = |problem: String| Error::BadLine { line: 1, problem };
+    if std::str::from_utf8(&text).is_err() {
+        return Err(bad_header("this is not UTF-8 text; unpack it, or convert its encoding".into()));
+    }
     let manifest = match (serde_json::from_slice::<Header>(&text), seed) {
         (Err(_), Some(seed)) => seed,
         (Ok(header), None) => {
