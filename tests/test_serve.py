@@ -59,6 +59,20 @@ def test_the_commands_take_a_job_through_its_life(server):
     assert "20GiB" in run("tenant", "show").stdout
 
 
+def test_a_cursor_file_has_each_read_go_on_from_the_last(tenant):
+    def new_balances():
+        done = weir("output", "balance", "--cursor-file", "cursor", env=tenant.environment)
+        return [row["balance"] for row in parse(done.stdout)]
+
+    tenant.deploy("balance", BALANCE).ok()
+    assert new_balances() == []
+    for count, amount, balance in [(1, 5, 5), (2, 7, 12)]:
+        tenant.post("balance", "txns", payments(amount)).ok()
+        balances(tenant, count)
+        assert (new_balances(), new_balances()) == ([balance], [])
+    assert "needs a regular file" in refused("output", "balance", "--cursor-file", ".", env=tenant.environment)
+
+
 @pytest.mark.parametrize("name", sorted(job.parent.name for job in SAMPLES.glob("*/job.toml")))
 def test_every_samples_job_file_deploys_as_it_is(tenant, name):
     if name == "daily-weather":

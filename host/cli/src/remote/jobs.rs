@@ -1,20 +1,14 @@
 //! Looking at a server's jobs, and starting, stopping and saving them.
 
-use std::io::{self, IsTerminal, Write};
-
 use anyhow::bail;
 use bytesize::ByteSize;
 use clap::Args;
 use reqwest::Method;
-use weir_job::listed;
 use weir_server::model::{JobStatus, LogLine, NewSavepoint, Phase, SavepointInfo};
 
-use super::{Client, Reported};
+use super::{Client, Reported, WAIT_SECONDS};
 use crate::arguments::Json;
-use crate::report::{despite_closed_pipe, grouped, offer_json, printable, say, show, show_json, show_table};
-
-/// How long each request of a command that follows waits for news.
-const WAIT_SECONDS: u64 = 30;
+use crate::report::{despite_closed_pipe, grouped, offer_json, say, show, show_json, show_table};
 
 #[derive(Args)]
 pub struct LogsArguments {
@@ -24,22 +18,6 @@ pub struct LogsArguments {
     follow: bool,
     #[command(flatten)]
     json: Json,
-}
-
-#[derive(Args)]
-pub struct OutputArguments {
-    job: String,
-    /// The output, where the job has several
-    output: Option<String>,
-    /// Print the records that have been set aside instead
-    #[arg(long, conflicts_with = "output")]
-    dead_letters: bool,
-    /// Start where an earlier read has ended
-    #[arg(long)]
-    cursor: Option<String>,
-    /// Keep printing rows as they are committed
-    #[arg(short, long)]
-    follow: bool,
 }
 
 #[derive(Args)]
@@ -108,34 +86,6 @@ pub async fn logs(client: &Client, LogsArguments { job, follow, json }: LogsArgu
         if !follow {
             return Ok(());
         }
-    }
-}
-
-pub async fn output(client: &Client, arguments: OutputArguments) -> anyhow::Result<()> {
-    let OutputArguments { job, output, dead_letters, mut cursor, follow } = arguments;
-    let output = match output {
-        None if !dead_letters => match &client.get::<JobStatus>(&["jobs", &job]).await?.outputs[..] {
-            [only] => only.clone(),
-            all => bail!("name an output; the job has {}", listed(all.iter().map(String::as_str))),
-        },
-        output => output.unwrap_or_default(),
-    };
-    let route: &[&str] =
-        if dead_letters { &["jobs", &job, "dead-letters"] } else { &["jobs", &job, "outputs", &output] };
-    loop {
-        let request = client.request(Method::GET, route).query(&[("wait", if follow { WAIT_SECONDS } else { 0 })]);
-        let response = client.send(request.query(&[("cursor", &cursor)])).await?;
-        cursor = response.headers().get("weir-cursor").map(|value| value.to_str().map(str::to_owned)).transpose()?;
-        let rows = response.bytes().await?;
-        if rows.is_empty() && !follow {
-            say(format_args!("to go on from here: --cursor {}", cursor.unwrap_or_default()));
-            return Ok(());
-        }
-        match rows.strip_suffix(b"\n").filter(|_| io::stdout().is_terminal()) {
-            // A payload may hold anything.
-            Some(lines) => io::stdout().write_all(printable(&String::from_utf8_lossy(lines)).as_bytes()),
-            None => io::stdout().write_all(&rows),
-        }?;
     }
 }
 

@@ -3,6 +3,7 @@
 mod client;
 mod deploy;
 mod jobs;
+mod output;
 mod tenants;
 
 use std::num::NonZero;
@@ -15,6 +16,9 @@ use weir_server::model::{Rescale, Rollback};
 
 use crate::arguments::Json;
 
+/// How long each request of a command that follows waits for news.
+const WAIT_SECONDS: u64 = 30;
+
 #[derive(Subcommand)]
 pub enum RemoteCommand {
     /// Create a job on a server, or upgrade it in place
@@ -26,7 +30,7 @@ pub enum RemoteCommand {
     /// Print a job's log
     Logs(Remote<jobs::LogsArguments>),
     /// Print a job's committed rows
-    Output(Remote<jobs::OutputArguments>),
+    Output(Remote<output::OutputArguments>),
     /// Stop a job with a checkpoint
     Stop(Remote<Reported>),
     /// Start a job that is stopped, or retry one that is failing
@@ -93,7 +97,7 @@ pub async fn execute(command: RemoteCommand) -> anyhow::Result<()> {
         RemoteCommand::List(Remote { own, target }) => jobs::list(&target.connect()?, own).await,
         RemoteCommand::Status(Remote { own, target }) => jobs::status(&target.connect()?, own).await,
         RemoteCommand::Logs(Remote { own, target }) => jobs::logs(&target.connect()?, own).await,
-        RemoteCommand::Output(Remote { own, target }) => jobs::output(&target.connect()?, own).await,
+        RemoteCommand::Output(Remote { own, target }) => output::output(&target.connect()?, own).await,
         RemoteCommand::Stop(Remote { own, target }) => jobs::switch(&target.connect()?, own, "stop").await,
         RemoteCommand::Start(Remote { own, target }) => jobs::switch(&target.connect()?, own, "start").await,
         RemoteCommand::Rescale(Remote { own, target }) => {
