@@ -83,5 +83,9 @@ def test_a_mistake_in_a_scenario_is_shown_in_its_place(step, message):
     assert message in error and ("a.test.toml:2:" in error or "a.test.toml:3:" in error)
 
 
+def test_a_row_of_any_depth_is_compared():
+    assert "output `balances` differs" in failure(f"{BALANCE}{SEND}expect = '{'[' * 50_000}{']' * 50_000}'")
+
+
 def test_a_folder_with_no_scenario_is_no_success():
     assert "has no scenario" in refused("test")

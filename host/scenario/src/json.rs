@@ -6,15 +6,24 @@ use serde_json::value::RawValue;
 use toml::Value;
 use weir_records::TimeParser;
 
+/// Each level takes a frame of the stack.
+const MOST_DEPTH: usize = 128;
+
 /// The same value with no white space, no null members, members in order of name and no zeros that add nothing.
-/// Numbers keep every digit.
+/// Numbers keep every digit. A value that is nested too deeply has no such form.
 pub(crate) fn canonical(json: &str) -> Option<String> {
+    canonical_within(json, MOST_DEPTH)
+}
+
+fn canonical_within(json: &str, depth: usize) -> Option<String> {
+    let depth = depth.checked_sub(1)?;
     let json = serde_json::from_str::<&RawValue>(json).ok()?.get();
     Some(match json.as_bytes()[0] {
-        b'{' => format!("{{{}}}", members(json)?.join(",")),
+        b'{' => format!("{{{}}}", members_within(json, depth)?.join(",")),
         b'[' => {
             let elements: Vec<&RawValue> = serde_json::from_str(json).ok()?;
-            let elements = elements.iter().map(|element| canonical(element.get())).collect::<Option<Vec<_>>>()?;
+            let elements =
+                elements.iter().map(|element| canonical_within(element.get(), depth)).collect::<Option<Vec<_>>>()?;
             format!("[{}]", elements.join(","))
         }
         b'"' => quoted(&serde_json::from_str::<String>(json).ok()?),
@@ -26,9 +35,13 @@ pub(crate) fn canonical(json: &str) -> Option<String> {
 
 /// An object's members as `"name":value`, each in canonical form.
 pub(crate) fn members(object: &str) -> Option<Vec<String>> {
+    members_within(object, MOST_DEPTH)
+}
+
+fn members_within(object: &str, depth: usize) -> Option<Vec<String>> {
     let members: BTreeMap<String, &RawValue> = serde_json::from_str(object).ok()?;
     let present = members.iter().filter(|(_, value)| value.get() != "null");
-    present.map(|(name, value)| Some(format!("{}:{}", quoted(name), canonical(value.get())?))).collect()
+    present.map(|(name, value)| Some(format!("{}:{}", quoted(name), canonical_within(value.get(), depth)?))).collect()
 }
 
 /// Each line in canonical form. One that is no JSON, as a payload may be, is a string.
