@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::error::Result;
+use crate::error::{Result, at};
 use crate::{Error, Language, Project, tools};
 
 const COMMON_FILES: &[(&str, &str)] = &[
@@ -25,9 +25,14 @@ impl Project {
 
         // A repository that has just been made often has this file.
         let path = folder.join(".gitignore");
-        let present = std::fs::read_to_string(&path).unwrap_or_default();
-        let lines = present.lines().chain(COMMON_IGNORED.iter().chain(language.ignored).copied());
-        tools::write(&path, lines.map(|line| format!("{line}\n")).collect::<String>().as_bytes())?;
+        let mut ignored = if path.exists() { std::fs::read(&path).map_err(at(&path))? } else { Vec::new() };
+        if !ignored.is_empty() && !ignored.ends_with(b"\n") {
+            ignored.push(b'\n');
+        }
+        for line in COMMON_IGNORED.iter().chain(language.ignored) {
+            ignored.extend_from_slice(format!("{line}\n").as_bytes());
+        }
+        tools::write(&path, &ignored)?;
 
         let project = Self::open(folder)?;
         project.set_up()?;
