@@ -1,7 +1,6 @@
 """The archive that `make dist` packs, unpacked outside the checkout."""
 
 import json
-import os
 import subprocess
 import tarfile
 from pathlib import Path
@@ -10,7 +9,7 @@ import pytest
 
 from harness import ROOT, SAMPLES, WEIR, weir
 
-pytestmark = pytest.mark.skipif("CONDA_PREFIX" not in os.environ, reason="an archive needs conda-forge's toolchain")
+WITH_TOOLCHAIN = ROOT / "scripts/with-toolchain"
 
 
 def output(*command, **options):
@@ -18,15 +17,22 @@ def output(*command, **options):
 
 
 @pytest.fixture(scope="module")
-def top(tmp_path_factory):
+def toolchain():
+    """The build's own script is asked, so that how pytest was started makes no difference."""
+    prefix = output(WITH_TOOLCHAIN, "sh", "-c", 'echo "$CONDA_PREFIX"').strip()
+    return prefix or pytest.skip("an archive needs conda-forge's toolchain, which this machine does not build with")
+
+
+@pytest.fixture(scope="module")
+def top(toolchain, tmp_path_factory):
     folder = tmp_path_factory.mktemp("un packed")
-    with tarfile.open(output(ROOT / "scripts/pack-dist", WEIR, folder).strip()) as archive:
+    with tarfile.open(output(WITH_TOOLCHAIN, ROOT / "scripts/pack-dist", WEIR, folder).strip()) as archive:
         archive.extractall(folder)
     [top] = folder.glob("weir-*/")
     return top
 
 
-def test_it_needs_no_library_but_glibc_and_its_own(top):
+def test_it_needs_no_library_but_glibc_and_its_own(top, toolchain):
     needed = [
         line.split(" => ")[1].rsplit(" (")[0]
         for line in output("ldd", top / "bin/weir", env={}).splitlines()
@@ -35,7 +41,7 @@ def test_it_needs_no_library_but_glibc_and_its_own(top):
     foreign = {Path(path).name.split(".")[0] for path in needed if not path.startswith(f"{top}/")}
     assert "libc" in foreign and foreign <= {"libc", "libm", "libdl", "librt", "libpthread", "libresolv"}
     for binary in [top / "bin/weir", *top.glob("lib/*")]:
-        assert os.environ["CONDA_PREFIX"].encode() not in binary.read_bytes(), binary
+        assert toolchain.encode() not in binary.read_bytes(), binary
 
 
 def test_its_samples_run_through_a_link_with_no_program_at_hand(top):
@@ -48,7 +54,7 @@ def test_its_samples_run_through_a_link_with_no_program_at_hand(top):
 
 
 def test_it_runs_the_readmes_first_example(top):
-    assert "runs the README's first example" in output(ROOT / "scripts/check-install", top / "bin")
+    assert "runs the README's first example" in output(WITH_TOOLCHAIN, ROOT / "scripts/check-install", top / "bin")
 
 
 def test_it_has_the_schema_completions_and_licences(top):
