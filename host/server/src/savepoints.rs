@@ -40,7 +40,7 @@ impl Tenant {
         let mut found = Vec::new();
         for (name, _) in durable::entries(&self.savepoints_folder())? {
             let (_, savepoint) = self.open_savepoint(&name).await?;
-            found.push(info(name, &savepoint));
+            found.push(SavepointInfo::of(name, &savepoint));
         }
         Ok(found)
     }
@@ -56,7 +56,7 @@ impl Tenant {
         fs::rename(scrap.path(), self.savepoints_folder().join(name)).map_err(|_| taken())?;
         let folder = self.savepoints_folder();
         blocking(move || durable::sync_folder(&folder)).await?;
-        Ok(info(name.to_owned(), &savepoint))
+        Ok(SavepointInfo::of(name.to_owned(), &savepoint))
     }
 
     /// As [`Self::save`], in a folder that goes when it is dropped.
@@ -83,8 +83,4 @@ impl Tenant {
     pub fn storage_of(&self, job: &Job) -> Result<Storage> {
         Ok(job.open_storage().map_err(|error| self.explain(error))?.expect("a server's job keeps checkpoints"))
     }
-}
-
-fn info(name: String, savepoint: &Manifest<JobState>) -> SavepointInfo {
-    SavepointInfo { name, checkpoint: savepoint.id, bytes: savepoint.size().full_bytes }
 }

@@ -167,7 +167,7 @@ async fn savepoint(Owner(console): Owner, body: Body) -> Result<(StatusCode, Jso
         Ok(job.plan.save(&storage, pinned.manifest.clone(), &target).await?)
     };
     let saved = console.job.work(save).await?;
-    Ok((StatusCode::CREATED, Json(SavepointInfo { name, checkpoint: saved.id, bytes: saved.size().full_bytes })))
+    Ok((StatusCode::CREATED, Json(SavepointInfo::of(name, &saved))))
 }
 
 async fn stop(Owner(console): Owner) -> Json<JobStatus> {

@@ -67,7 +67,7 @@ impl HostedJob {
         let bucket =
             plan.and_then(|plan| self.tenant.storage_of(&plan).ok()).filter(|storage| storage.local_folder().is_none());
 
-        let _takes_jobs = self.tenant.takes_jobs.lock().await;
+        let takes_jobs = self.tenant.takes_jobs.lock().await;
         let folder = self.folder.clone();
         blocking(move || durable::remove_folder(&folder))
             .await
@@ -76,7 +76,7 @@ impl HostedJob {
         lock(&self.tenant.jobs).remove(&self.name);
         self.tenant.note_disk_change();
         self.say("deleted".to_owned());
-        drop(_takes_jobs);
+        drop(takes_jobs);
         if let Some(bucket) = bucket
             && let Err(error) = bucket.clear().await
         {

@@ -3,32 +3,31 @@
 mod backlog;
 mod deploy;
 mod dry_run;
+mod ends;
 mod lifecycle;
+mod loading;
 mod log;
 mod records;
 mod supervisor;
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 pub(crate) use log::{Log, LogAllowance};
 use serde::{Deserialize, Serialize};
 use supervisor::Supervisor;
 use tokio::sync::watch;
 use weir_checkpoint::{History, Manifest};
-use weir_job::{Control, DEAD_LETTERS, Document, Hosting, Job, JobFile, JobState, Overrides, Progress, Totals};
+use weir_job::{Control, Job, JobState, Progress, Totals};
 use weir_records::Timestamp;
 
-use crate::components::Uploaded;
 use crate::durable::{self, blocking};
 use crate::inbox::Inbox;
 use crate::model::{Deployment, JobStatus, Phase, VersionInfo};
 use crate::outbox::Outbox;
-use crate::tenant::{Tenant, Usage};
-use crate::{Kind, Result, lock};
+use crate::tenant::Tenant;
+use crate::{Result, lock};
 
 const RECORD: &str = "job.json";
 
@@ -135,90 +134,6 @@ impl HostedJob {
         .await
     }
 
-    fn flags(&self, deployment: &Deployment) -> Overrides {
-        self.flags_under(deployment, &self.tenant.usage)
-    }
-
-    fn flags_under(&self, deployment: &Deployment, usage: &Usage) -> Overrides {
-        let savepoint =
-            lock(&self.record).from_savepoint.as_ref().map(|name| self.tenant.savepoints_folder().join(name));
-        Overrides {
-            parallelism: deployment.parallelism,
-            drop_state: deployment.drop_state.clone(),
-            from_savepoint: savepoint.map(|folder| folder.to_string_lossy().into_owned()),
-            hosting: Some(Arc::new(self.tenant.hosting(&self.id, self.folder.clone(), &deployment.files, usage))),
-            ..Overrides::default()
-        }
-    }
-
-    /// Compiles a version's components if need be, and checks that it all fits together.
-    async fn load(&self, deployment: &Deployment, flags: Overrides) -> Result<Job> {
-        let (file, components) =
-            (self.parse(deployment)?, Uploaded { tenant: &self.tenant, digests: &deployment.components });
-        let invalid = |error| Kind::Invalid.because(self.tenant.explain(error).message);
-        Job::load(&file, flags, &components).await.map_err(invalid)
-    }
-
-    fn parse(&self, deployment: &Deployment) -> Result<JobFile> {
-        let document = Document { path: "job.toml".into(), text: deployment.job.clone() };
-        JobFile::parse(document).map_err(|error| self.tenant.explain(error))
-    }
-
-    async fn open_ends_of(self: &Arc<Self>, plan: &Arc<Job>) -> Result<()> {
-        let (job, plan) = (Arc::clone(self), Arc::clone(plan));
-        blocking(move || job.open_ends(plan.posted_inputs(), plan.folder_outputs().chain([DEAD_LETTERS]))).await
-    }
-
-    /// Makes a loaded version the one that requests and the next run go by.
-    async fn adopt(self: &Arc<Self>, plan: &Arc<Job>) -> Result<()> {
-        self.open_ends_of(plan).await?;
-        self.give_up_others(plan).await?;
-        self.live.send_modify(|live| live.plan = Some(Arc::clone(plan)));
-        Ok(())
-    }
-
-    /// Opens these inboxes and outboxes, and any others that are on disk, unless they are open. It blocks.
-    fn open_ends<'a>(
-        &self,
-        inputs: impl Iterator<Item = &'a str>,
-        outputs: impl Iterator<Item = &'a str>,
-    ) -> Result<()> {
-        fn open_missing<'a, T>(
-            open: &Mutex<BTreeMap<String, Arc<T>>>,
-            wanted: impl Iterator<Item = &'a str>,
-            folder: &Path,
-            open_one: impl Fn(&str, PathBuf) -> Result<T>,
-        ) -> Result<()> {
-            for name in wanted.map(str::to_owned).chain(durable::entries(folder)?.into_iter().map(|(name, _)| name)) {
-                if let Entry::Vacant(missing) = lock(open).entry(name.clone()) {
-                    missing.insert(Arc::new(open_one(&name, folder.join(&name))?));
-                }
-            }
-            Ok(())
-        }
-        open_missing(&self.inboxes, inputs, &self.folder.join("inputs"), |name, folder| {
-            Inbox::open(&self.id, name, folder)
-        })?;
-        open_missing(&self.outboxes, outputs, &Hosting::output_folder(&self.folder, ""), |_, folder| {
-            Outbox::open(folder)
-        })
-    }
-
-    /// The current version, loaded if it has not been.
-    async fn plan(self: &Arc<Self>) -> Result<Arc<Job>> {
-        if let Some(plan) = self.live.borrow().plan.clone() {
-            return Ok(plan);
-        }
-        let job = Arc::clone(self);
-        // Output can be read, and expires, even if the version no longer loads.
-        blocking(move || job.open_ends([].into_iter(), [].into_iter())).await?;
-        let deployment = self.record().current().deployment.clone();
-        let plan = Arc::new(self.load(&deployment, self.flags(&deployment)).await?);
-        self.adopt(&plan).await?;
-        self.last_checkpoint(&plan).await?.inspect(|checkpoint| self.note_checkpoint(checkpoint));
-        Ok(plan)
-    }
-
     /// The newest checkpoint that is whole. A job that is running may delete it at any time.
     async fn last_checkpoint(&self, plan: &Job) -> Result<Option<Manifest<JobState>>> {
         let history = History::read(&self.tenant.storage_of(plan)?).await;
@@ -249,19 +164,6 @@ impl HostedJob {
 
     pub fn needs_savepoint(&self, name: &str) -> bool {
         lock(&self.record).from_savepoint.as_deref() == Some(name) && self.live.borrow().checkpoint.is_none()
-    }
-
-    /// Applies retention. It blocks.
-    pub fn expire(&self, retention: Duration) -> Result<()> {
-        let inboxes: Vec<_> = lock(&self.inboxes).values().cloned().collect();
-        let outboxes: Vec<_> = lock(&self.outboxes).values().cloned().collect();
-        let inputs = inboxes.iter().map(|inbox| inbox.expire(retention));
-        for has_removed in inputs.chain(outboxes.iter().map(|outbox| outbox.expire(retention))) {
-            if has_removed? {
-                self.tenant.note_disk_change();
-            }
-        }
-        Ok(())
     }
 
     /// Has the job's stores give up the cache that others have since come to share.
@@ -306,9 +208,5 @@ impl HostedJob {
             inputs: plan.iter().flat_map(|plan| plan.posted_inputs()).map(backlog).collect(),
             outputs: plan.iter().flat_map(|plan| plan.folder_outputs()).map(str::to_owned).collect(),
         }
-    }
-
-    fn inbox(&self, input: &str) -> Option<Arc<Inbox>> {
-        lock(&self.inboxes).get(input).cloned()
     }
 }
