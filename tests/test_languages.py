@@ -141,9 +141,9 @@ def test_rust_errors_name_their_place_and_a_panic_has_its_stack_and_record(rust_
 
 def test_a_new_project_overwrites_nothing():
     assert "has no Cargo.toml" in refused("build")
-    write(".gitignore", "mine")
+    write(".gitignore", "/résumé".encode("latin-1"))
     weir("new", ".", "--lang", "python")
-    assert Path(".gitignore").read_text().startswith("mine\n/operator.wasm\n")
+    assert Path(".gitignore").read_text("latin-1").startswith("/résumé\n/operator.wasm\n")
     assert "job.toml is there already" in refused("new", ".", "--lang", "go")
     write("main.c", "")
     assert "keep each operator in a folder of its own" in refused("build")

@@ -282,9 +282,3 @@ def test_the_job_file_or_a_flag_settles_what_is_ambiguous():
     run = ["run", write("job.toml", job), "--key", "account", "--time", "ts", "--time-format", "%d/%m/%Y"]
     assert parse(weir(*run).stdout)[0]["balance"] == 1000
     assert parse(weir(*run, "--decimal", ".").stdout)[0]["balance"] == 1
-
-
-def test_a_new_project_keeps_a_gitignore_that_is_not_utf_8():
-    write("new/.gitignore", "/résumé".encode("latin-1"))
-    weir("new", "new")
-    assert Path("new/.gitignore").read_bytes().startswith("/résumé\n/operator.wasm\n".encode("latin-1"))
