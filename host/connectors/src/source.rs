@@ -12,7 +12,7 @@ use crate::kafka::PartitionPosition;
 use crate::{Confinement, FilePosition, Place, Result};
 
 /// A part of an input with an order and a watermark of its own, such as one file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SplitId(pub usize);
 
 /// Where to go on reading a split.

@@ -21,12 +21,22 @@ pub(super) fn plain_name(name: &str) -> &str {
 /// The new files that have the plain name of another and start like it, as far as both go. Of two new files, the one
 /// with the longer name is the copy.
 pub(super) fn find(files: &[Listed], is_new: impl Fn(usize) -> bool) -> Result<Copies<'_>> {
-    let mut order: Vec<usize> = (0..files.len()).collect();
-    order.sort_by_key(|&number| (is_new(number), files[number].name.len()));
-    let (mut originals, mut copies) = (HashMap::new(), Copies::new());
-    for (number, file) in order.into_iter().map(|number| (number, &files[number])) {
-        let original = *originals.entry(plain_name(&file.name)).or_insert(file);
-        if original.name != file.name && is_new(number) && starts_like(file, original)? {
+    let new: Vec<usize> = (0..files.len()).filter(|&number| is_new(number)).collect();
+    let mut originals: HashMap<&str, usize> =
+        new.iter().rev().map(|&number| (plain_name(&files[number].name), number)).collect();
+    let rank = |number: usize| (is_new(number), files[number].name.len());
+    for (number, file) in files.iter().enumerate() {
+        if let Some(original) = originals.get_mut(plain_name(&file.name))
+            && rank(number) < rank(*original)
+        {
+            *original = number;
+        }
+    }
+    let mut copies = Copies::new();
+    for number in new {
+        let file = &files[number];
+        let original = &files[originals[plain_name(&file.name)]];
+        if original.name != file.name && starts_like(file, original)? {
             copies.insert(number, original);
         }
     }

@@ -5,17 +5,17 @@
 mod confinement;
 mod content;
 mod copies;
+mod following;
 mod listing;
 mod position;
 mod reader;
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 pub use confinement::Confinement;
 use content::Content;
-use copies::plain_name;
+use following::POLL_INTERVAL;
 use listing::Listed;
 pub use position::FilePosition;
 use reader::FileReader;
@@ -26,7 +26,6 @@ use crate::{Error, NewSplit, Position, ReadOptions, Result, Source, SourceEvent,
 const MOST_OPEN_FILES: usize = 32;
 /// The positions of this many removed files are kept, so that one which comes back is not read twice.
 const MOST_GONE_FILES: usize = 10_000;
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Reads a file or a folder, from the start or from saved positions.
 pub struct FileSource {
@@ -207,82 +206,6 @@ impl FileSource {
             let gone = self.readers.remove(&id).filter(|reader| reader.is_gone).map(|reader| (id, reader.position));
             self.events.push_back(SourceEvent::Idle(id));
             self.remember_gone(gone.into_iter().collect());
-        }
-        Ok(())
-    }
-
-    /// Looks for files that are new, have grown, have been renamed or have gone.
-    fn list_again(&mut self) -> Result<()> {
-        let started = Instant::now();
-        let mut known: HashMap<_, _> = self.readers.iter().map(|(&id, reader)| (reader.listed.identity, id)).collect();
-        let (mut changed, mut unknown) = (Vec::new(), Vec::new());
-        let files = listing::list(&self.root, self.options.confinement.as_ref())?;
-        // A copy waits until its original has gone, and then takes its place.
-        let is_new = |number: usize| !known.contains_key(&files[number].identity);
-        let copies: HashSet<usize> = copies::find(&files, is_new)?.into_keys().collect();
-        for (number, file) in files.into_iter().enumerate() {
-            let Some(id) = known.remove(&file.identity) else {
-                unknown.extend((!copies.contains(&number)).then_some(file));
-                continue;
-            };
-            let reader = self.readers.get_mut(&id).expect("a known file has a reader");
-            changed.extend((file.version != reader.listed.version || file.path != reader.listed.path).then_some(id));
-            reader.is_gone = false;
-            if reader.relist(file) {
-                self.events.push_back(moved([(id, reader.position.clone())]));
-            }
-        }
-        self.take_in(unknown, known.values().copied().collect())?;
-        for (&id, reader) in self.readers.iter_mut().filter(|(_, reader)| known.contains_key(&reader.listed.identity)) {
-            reader.is_gone = true;
-            changed.push(id);
-        }
-        changed.retain(|id| !self.ready.contains(id));
-        self.ready.extend(changed);
-        self.announce()?;
-        for (_, unread) in self.readers.extract_if(.., |_, reader| reader.is_gone && !reader.is_announced) {
-            self.open_files -= usize::from(unread.file.is_some());
-        }
-        // Only a file that was just seen not to have grown is idle, so backpressure makes none idle.
-        for (&id, reader) in self.readers.iter_mut().filter(|(id, _)| !self.ready.contains(id)) {
-            let is_overdue =
-                |since: &mut Instant| self.options.idle_timeout.is_some_and(|timeout| started - *since > timeout);
-            if reader.quiet_since.take_if(is_overdue).is_some() {
-                // It is announced again when it grows, so files that wake together all count before any is read.
-                reader.is_announced = false;
-                self.events.push_back(SourceEvent::Idle(id));
-            }
-        }
-        // A large folder is listed less often, so that listing takes at most a tenth of a core.
-        self.next_listing = Instant::now() + POLL_INTERVAL.max(started.elapsed() * 10);
-        Ok(())
-    }
-
-    /// Adds files of unknown identity. One may be a file that has come back, or a longer copy that has replaced one of
-    /// the `vanished`; the rules are those of a resume.
-    fn take_in(&mut self, files: Vec<Listed>, vanished: Vec<SplitId>) -> Result<()> {
-        if files.is_empty() {
-            return Ok(());
-        }
-        // One that is open and has only been moved away is still read to its end, unless it has left a copy.
-        let has_copy = |old: &Listed| {
-            files.iter().any(|new| new.name != old.name && plain_name(&new.name) == plain_name(&old.name))
-        };
-        let replaced = vanished
-            .into_iter()
-            .map(|id| (id, &self.readers[&id]))
-            .filter(|(_, reader)| reader.position.offset > 0 && !reader.is_linked() || has_copy(&reader.listed));
-        let replaced = replaced.map(|(id, reader)| (id, FilePosition { has_more: false, ..reader.position.clone() }));
-        let (ids, positions): (Vec<_>, Vec<_>) = self.gone.iter().cloned().chain(replaced).unzip();
-        let resumes = position::match_files(&files, &positions)?;
-        for (file, resumes) in files.into_iter().zip(resumes) {
-            if let Some(number) = resumes {
-                self.gone.retain(|gone| gone.0 != ids[number]);
-                self.ready.retain(|&ready| ready != ids[number]);
-                self.open_files -= usize::from(self.readers.remove(&ids[number]).is_some_and(|old| old.file.is_some()));
-                self.events.push_back(moved([(ids[number], positions[number].moved_to(&file))]));
-            }
-            self.add(file, resumes.map(|number| (ids[number], &positions[number])));
         }
         Ok(())
     }
