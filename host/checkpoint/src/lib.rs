@@ -12,6 +12,7 @@ mod history;
 mod manifest;
 mod savepoint;
 mod storage;
+mod transfer;
 mod writer;
 
 pub use claim::Claim;

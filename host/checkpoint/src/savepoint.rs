@@ -9,7 +9,7 @@ use weir_state::{Backend, SavedTask, Store};
 
 use crate::history::entry_ids;
 use crate::manifest::Entry;
-use crate::storage::blocking;
+use crate::transfer::blocking;
 use crate::writer::file_path;
 use crate::{Error, Manifest, Result, Storage, StoredTask};
 

@@ -11,7 +11,8 @@ use weir_state::Snapshot;
 
 use crate::history::{MANIFESTS, entry_id, entry_ids, entry_path};
 use crate::manifest::Entry;
-use crate::storage::{TRANSFERS_AT_ONCE, blocking};
+use crate::storage::TRANSFERS_AT_ONCE;
+use crate::transfer::blocking;
 use crate::{Claim, History, Manifest, Result, Storage, StoredFile, StoredTask};
 
 pub(crate) const FILES: &str = "files";
