@@ -6,11 +6,11 @@ mod decoding;
 mod graph;
 mod inputs;
 mod kafka;
+mod load;
 mod operators;
 mod outputs;
 mod wiring;
 
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -22,11 +22,11 @@ use weir_connectors::kafka::Reading;
 use weir_connectors::{Position, ReadOptions};
 use weir_operator::Blueprint;
 use weir_records::{CsvEncoder, Decoder, Field, Scalar, Zone};
-use weir_state::{KeyGroup, StateId, StateSpec};
+use weir_state::{StateId, StateSpec};
 
 use crate::file::LatePolicy;
 use crate::names::alternatives;
-use crate::{BackendName, DEAD_LETTERS, Error, Hosting, JobFile, Overrides, Result};
+use crate::{BackendName, Overrides};
 
 /// A job that is ready to run.
 pub struct Job {
@@ -134,7 +134,7 @@ pub(crate) enum Stream {
 pub(crate) struct Edge {
     pub from: Stream,
     /// For each field, its column in the stream; or its type, if it is optional and the stream lacks it.
-    pub columns: Vec<std::result::Result<usize, Scalar>>,
+    pub columns: Vec<Result<usize, Scalar>>,
     pub key_fields: Vec<String>,
     pub key_columns: Vec<usize>,
     pub is_broadcast: bool,
@@ -157,64 +157,6 @@ impl Output {
 }
 
 impl Job {
-    /// Loads the components, and checks that everything fits before any record is read.
-    pub async fn load(file: &JobFile, flags: Overrides, components: &dyn Components) -> Result<Self> {
-        let cores = || std::thread::available_parallelism().map_or(1, NonZero::get).min(KeyGroup::COUNT.into());
-        // On a server, other jobs keep the cores busy.
-        let usual = if flags.hosting.is_some() { 1 } else { cores() };
-        let parallelism = flags.parallelism.or(file.job.parallelism).map_or(usual, NonZero::get);
-        if parallelism > KeyGroup::COUNT.into() {
-            return Err(Error::Invalid(format!("the parallelism may be at most {}", KeyGroup::COUNT)));
-        }
-        let batch_rows = flags.batch_size.or(file.job.batch_size).map_or(4096, NonZero::get);
-        let tasks = parallelism * file.job.operators.len();
-        if let Some(quota) = flags.hosting.as_ref().map(|hosting| hosting.tasks).filter(|&quota| tasks > quota) {
-            return Err(Error::Invalid(format!("the job has {tasks} tasks in all, but the `tasks` quota is {quota}")));
-        }
-
-        let wiring = wiring::connect(file, operators::load(file, &flags, components).await?)?;
-        let mut inputs = inputs::Planner::new(file, &flags, &wiring, parallelism, batch_rows)?;
-        let mut stages = Vec::new();
-        for operator in &wiring.operators {
-            stages.push(operators::plan(file, &flags, operator, &mut inputs, &stages, batch_rows)?);
-        }
-        let inputs = inputs.finish();
-        let outputs = outputs::plan(file, &flags, &stages)?;
-        let dead_letters = match &flags.hosting {
-            _ if flags.is_rehearsal => None,
-            Some(hosting) => Some(Hosting::output_folder(&hosting.folder, DEAD_LETTERS)),
-            None => flags.dead_letter.clone().or_else(|| Some(file.resolve(file.job.dead_letter.as_ref()?))),
-        };
-
-        let first_folder = outputs.iter().find_map(|output| output.folder.as_deref()).or(dead_letters.as_deref());
-        let writes_to_kafka = outputs.iter().any(|output| output.topic.is_some());
-        let checkpoints = checkpoints::plan(file, &flags, first_folder, writes_to_kafka)?;
-        let unused_checkpoints = Some(file.resolve(".weir".as_ref()))
-            .filter(|folder| checkpoints.is_none() && !flags.is_rehearsal && folder.exists());
-        let (backend, state_memory) = (
-            flags.backend.unwrap_or(file.job.backend),
-            flags.state_memory.or(file.job.state_memory.map(|size| size.0.0)),
-        );
-        let job = Self {
-            inputs,
-            stages,
-            outputs,
-            dead_letters,
-            checkpoints,
-            unused_checkpoints,
-            parallelism,
-            batch_rows,
-            backend,
-            state_memory,
-            flags,
-        };
-        outputs::check_topics(&job)?;
-        if job.flags.hosting.is_none() {
-            outputs::check_folders(&job)?;
-        }
-        Ok(job)
-    }
-
     /// Where the job keeps its checkpoints, if it keeps any.
     pub fn checkpoint_location(&self) -> Option<&str> {
         self.checkpoints.as_ref().map(|checkpoints| checkpoints.location.as_str())
@@ -271,7 +213,7 @@ impl Job {
     }
 
     /// The operator and the state that `STATE` or `OPERATOR.STATE` names, or else what the job has.
-    pub fn find_state(&self, name: &str) -> std::result::Result<(&str, StateId, &StateSpec), String> {
+    pub fn find_state(&self, name: &str) -> Result<(&str, StateId, &StateSpec), String> {
         let states = || {
             self.operators().flat_map(|(id, blueprint)| {
                 (0..).zip(&blueprint.descriptor().states).map(move |(state, spec)| (id, StateId(state), spec))
