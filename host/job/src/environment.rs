@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -12,8 +12,8 @@ use weir_connectors::{Position, ReadOptions, SharedStream, Source};
 use weir_operator::{Clock, LogLine};
 use weir_records::Timestamp;
 
-use crate::accounts::Meters;
-use crate::{BadRecord, JobState, Readings, Result};
+use crate::accounts::{Meters, known};
+use crate::{BadRecord, JobState, Readings, Result, lock};
 
 type Capture = Arc<dyn Fn(&str, &[u8]) + Send + Sync>;
 type Supply = Arc<dyn Fn(&str, &ReadOptions, &[Position]) -> Result<Box<dyn Source>> + Send + Sync>;
@@ -76,10 +76,6 @@ impl Environment {
 }
 
 type Trouble = Mutex<Option<String>>;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Something that the user may want to know.
 #[derive(Debug)]
@@ -202,7 +198,7 @@ impl Progress {
             dead_letters: self.dead_letters.load(Relaxed),
             late_records: self.late.load(Relaxed),
             checkpoints: self.checkpoints.load(Relaxed),
-            watermark: Some(Timestamp(self.watermark.load(Relaxed))).filter(|&time| time != Timestamp::MIN),
+            watermark: known(Timestamp(self.watermark.load(Relaxed))),
             ..Summary::default()
         }
     }

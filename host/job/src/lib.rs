@@ -34,3 +34,8 @@ pub use plan::{Components, Job, Node, NodeKind};
 pub use recovery::{DEAD_LETTERS, JobState, Part, Totals, Windows, Workspace, take_savepoint};
 pub use rehearsal::{Effects, Rehearsal, differences};
 pub use upgrade::StateSample;
+
+/// Locks a mutex whose content is still of use after a panic.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
@@ -15,7 +15,7 @@ use weir_operator::LogLine;
 use weir_records::Timestamp;
 
 use crate::engine::joined;
-use crate::{BadRecord, Control, Environment, Error, Job, Notice, Result, Summary};
+use crate::{BadRecord, Control, Environment, Error, Job, Notice, Result, Summary, lock};
 
 const ONLY_SPLIT: SplitId = SplitId(0);
 
@@ -188,10 +188,6 @@ impl Rehearsal {
             ..Environment::default()
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The rows that only `old` has, each after `- `, and then those that only `new` has, after `+ `. Their order does

@@ -3,7 +3,7 @@
 //! A group's first frame has the format's version, the task's times and its cut. Each later one has a column and a run
 //! of its cells. `docs/checkpoint-format.md` gives the bytes.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
 use weir_checkpoint::FORMAT_VERSION;
@@ -13,7 +13,7 @@ use weir_state::{Clocks, Gathering, KeyGroup, Saved, SavedTask, Snapshot};
 use super::cut::Cut;
 use super::unknown_state;
 use crate::recovery::Workspace;
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 /// Stands in a group's first frame where a column's position stands in the others.
 const TIMES: u16 = u16::MAX;
@@ -70,7 +70,7 @@ impl Frozen {
     }
 
     fn files(&self) -> Result<Arc<Files>> {
-        let mut progress = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut progress = lock(&self.0);
         *progress = match std::mem::replace(&mut *progress, Progress::Failed("it was cut short".to_owned())) {
             Progress::Taken(snapshot, previous, workspace) => Files::write(*snapshot, previous.as_deref(), workspace)
                 .map_or_else(|error| Progress::Failed(error.to_string()), |files| Progress::Written(Arc::new(files))),

@@ -1,6 +1,6 @@
 //! One task's share of an input: decoded, given its watermarks, and routed.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -17,7 +17,7 @@ use crate::engine::reader::{DecodedChunk, Event, decode_event};
 use crate::engine::step::SourceRecords;
 use crate::engine::watermarks::{Say, Splits};
 use crate::recovery::SplitState;
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 /// Decodes and routes one task's share of an input. It reads files and topics itself, and is given any other records.
 pub struct Intake {
@@ -62,7 +62,7 @@ impl Intake {
 
     /// Reads at most one chunk, and waits no longer than `patience` for it.
     pub fn read(&mut self, patience: Duration, outlet: &mut dyn Outlet) -> Result<Pace> {
-        if let Some(message) = self.trouble.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(message) = lock(&self.trouble).take() {
             outlet.log(&LogLine { level: Level::Warn, message }).map_err(Error::Outlet)?;
         }
         let Some(source) = self.source.as_mut().filter(|_| !self.splits.has_ended()) else { return Ok(Pace::Ended) };
@@ -124,7 +124,7 @@ impl Intake {
 
     fn alert(&self) -> Alert {
         let trouble = Arc::clone(&self.trouble);
-        Arc::new(move |problem| *trouble.lock().unwrap_or_else(PoisonError::into_inner) = problem.map(str::to_owned))
+        Arc::new(move |problem| *lock(&trouble) = problem.map(str::to_owned))
     }
 
     fn decode(&self, event: SourceEvent) -> Result<Event> {

@@ -188,9 +188,7 @@ impl Plan {
     }
 
     fn operator_layout<'a>(&self, stage: &'a Stage) -> OperatorLayout<'a> {
-        let is_sender = |&input: &usize| {
-            !self.is_read_by_tasks(input) && stage.edges.iter().any(|edge| edge.from == Stream::Input(input))
-        };
+        let is_sender = |&input: &usize| !self.is_read_by_tasks(input) && stage.reads(Stream::Input(input));
         let task_states = stage.blueprint.states().iter().filter(|spec| !spec.kind.is_keyed());
         OperatorLayout {
             id: &stage.id,

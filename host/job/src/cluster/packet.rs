@@ -1,8 +1,8 @@
 //! Packets: the rows of one edge for one task, as they cross the network. They are never stored.
 //!
 //! A packet is a series of packed items: a header, the split's name and partition, then each row's time, watermark and
-//! line,
-//! the records as read and as JSON where the job may write them out, and three buffers for each column, keys first.
+//! line, the records as read and as JSON where the job may write them out, and three buffers for each column, keys
+//! first.
 
 use std::borrow::Cow;
 

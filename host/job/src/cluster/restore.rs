@@ -99,9 +99,7 @@ impl Restoring {
         if fetched.exists() {
             std::fs::remove_dir_all(&fetched).map_err(Error::at(&fetched))?;
         }
-        let is_own = |&input: &usize| {
-            plan.is_read_by_tasks(input) && stage.edges.iter().any(|edge| edge.from == Stream::Input(input))
-        };
+        let is_own = |&input: &usize| plan.is_read_by_tasks(input) && stage.reads(Stream::Input(input));
         let open = |input: usize| {
             let name = &plan.job.inputs[input].name;
             let saved = positions.remove(name).filter(|splits| !splits.is_empty());

@@ -266,6 +266,10 @@ impl Job {
 }
 
 impl Stage {
+    pub fn reads(&self, stream: Stream) -> bool {
+        self.edges.iter().any(|edge| edge.from == stream)
+    }
+
     /// The stages that it reads from, in order.
     pub fn upstream(&self) -> Vec<usize> {
         let stage_of = |edge: &Edge| match edge.from {

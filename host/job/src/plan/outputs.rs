@@ -39,7 +39,7 @@ pub(super) fn plan(file: &JobFile, flags: &Overrides, stages: &[Stage]) -> Resul
         .collect();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
 
-    let is_read = |stream| stages.iter().flat_map(|stage| &stage.edges).any(|edge| edge.from == stream);
+    let is_read = |stream| stages.iter().any(|stage| stage.reads(stream));
     let mut paths: Vec<Option<PathBuf>> =
         streams.iter().map(|stream| (!is_read(stream.2)).then(|| "-".into())).collect();
     for (name, table) in &file.job.outputs {

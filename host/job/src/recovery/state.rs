@@ -86,7 +86,6 @@ pub(crate) struct OperatorState {
     /// The key fields of each input.
     pub keys: BTreeMap<String, Vec<String>>,
     pub windows: Option<String>,
-    #[serde(default)]
     window_kind: Option<Windows>,
     pub timer_resolution: i64,
     pub code_hash: String,
@@ -126,8 +125,7 @@ impl JobState {
 
     /// The kind of an operator's windows, if it has any.
     pub fn windows(&self, operator: &str) -> Option<Windows> {
-        let operator = self.operators.get(operator)?;
-        operator.window_kind.or(operator.windows.as_ref().map(|_| Windows::Periodic))
+        self.operators.get(operator)?.window_kind
     }
 
     /// What a new run may start from: the positions, with no output to commit and no accounts.
