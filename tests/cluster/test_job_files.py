@@ -89,3 +89,13 @@ def test_a_wrong_job_file_is_refused_with_its_place(cluster):
     write("job.toml", '[operators.balance]\ncomponent = "operator.wasm"\nkye = "account"\n')
     with pytest.raises(Refused, match="job.toml:3:1: unknown field `kye`"):
         run(cluster, "job.toml")
+
+
+def test_a_component_with_no_end_is_refused(cluster):
+    with pytest.raises(Refused, match="/dev/zero: .*MiB"):
+        run(cluster, "/dev/zero")
+
+
+def test_csv_output_is_refused(cluster):
+    with pytest.raises(Refused, match="on a cluster, output `.*` cannot be CSV"):
+        run(cluster, SAMPLES / "balance", "--output", "out.csv")

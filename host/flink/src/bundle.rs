@@ -3,7 +3,6 @@
 //! The client makes the bundle, and Flink takes it to each task within the job's graph.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -11,7 +10,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use anyhow::{Context, Result, anyhow};
 use clap::Parser;
 use weir_job::cluster::Plan;
-use weir_job::{Components, Document, Job, JobFile};
+use weir_job::{Components, Document, Job, JobFile, read_component};
 use weir_operator::{Component, Limits, Runtime, system_clock};
 use weir_state::packed;
 
@@ -47,8 +46,7 @@ impl Bundle {
     pub fn gather(arguments: Vec<String>) -> Result<Self> {
         let file = JobFile::open(&std::path::absolute(parse(&arguments)?.job)?)?;
         let read = |path: PathBuf| {
-            let help = "`weir build` makes a component from an operator's source";
-            let bytes = fs::read(&path).map_err(|cause| anyhow!("{}: {cause}; {help}", path.display()))?;
+            let bytes = read_component(&path).map_err(|problem| anyhow!("{}: {problem}", path.display()))?;
             Ok((path, bytes))
         };
         let components = file.components().map(read).collect::<Result<_>>()?;

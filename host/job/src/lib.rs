@@ -30,7 +30,7 @@ pub use error::{BadRecord, Error, Result};
 pub use file::{BackendName, Document, JobFile, Overrides, parse_duration, parse_size};
 pub use hosting::{Connection, Hosting};
 pub use names::{alternatives, listed};
-pub use plan::{Components, Job, Node, NodeKind};
+pub use plan::{Components, Job, Node, NodeKind, read_component};
 pub use recovery::{DEAD_LETTERS, JobState, Part, Totals, Windows, Workspace, take_savepoint};
 pub use rehearsal::{Effects, Rehearsal, differences};
 pub use upgrade::StateSample;

@@ -17,10 +17,13 @@ pub trait Components: Sync {
 #[async_trait::async_trait]
 impl Components for Runtime {
     async fn component(&self, path: &Path, limits: Limits) -> Result<Component, String> {
-        let mut bytes = Vec::new();
-        let read =
-            File::open(path).and_then(|file| file.take(Self::MAX_COMPONENT_BYTES as u64 + 1).read_to_end(&mut bytes));
-        read.map_err(|cause| format!("{cause}; `weir build` makes a component from an operator's source"))?;
-        self.load(bytes, limits).await.map_err(|error| error.to_string())
+        self.load(read_component(path)?, limits).await.map_err(|error| error.to_string())
     }
+}
+
+/// A component's bytes. Of one that is too large, it reads only enough for loading to refuse it.
+pub fn read_component(path: &Path) -> Result<Vec<u8>, String> {
+    let (mut bytes, most) = (Vec::new(), Runtime::MAX_COMPONENT_BYTES as u64 + 1);
+    let read = File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|cause| format!("{cause}; `weir build` makes a component from an operator's source"))
 }

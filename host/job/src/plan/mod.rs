@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use checkpoints::Checkpoints;
-pub use components::Components;
+pub use components::{Components, read_component};
 pub use graph::{Node, NodeKind};
 pub(crate) use kafka::{Writing, url_in};
 use weir_connectors::kafka::Reading;
