@@ -3,13 +3,12 @@
 //! No barrier passes through those inputs, so the tasks of one checkpoint may stand at different places. After a
 //! rescale, a task goes on from one old task's place, with the keys of several.
 
-use serde::{Deserialize, Serialize};
-use weir_connectors::Position;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::restore::Positions;
 use super::to_json;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(super) struct Cut {
     /// A hash of the positions.
     place: u64,
@@ -19,9 +18,9 @@ pub(super) struct Cut {
 }
 
 impl Cut {
-    pub fn new<'a>(positions: impl Iterator<Item = &'a Position>, has_visited: bool) -> Self {
+    pub fn new(inputs: &Positions, has_visited: bool) -> Self {
         // Tasks may have found the same splits in different orders.
-        let mut positions: Vec<_> = positions.map(Position::reached).collect();
+        let mut positions: Vec<_> = inputs.values().flatten().map(|split| split.position.reached()).collect();
         positions.sort_unstable();
         Self { place: xxh3_64(&to_json(&positions)), has_visited }
     }

@@ -25,7 +25,7 @@ pub(super) struct Header {
     pub operator: OperatorState,
     pub states: Vec<StateSpec>,
     pub inputs: Positions,
-    pub cut: Cut,
+    pub has_visited_keys: bool,
 }
 
 /// A task that is being given its saved state, if it has any.
@@ -40,6 +40,8 @@ pub struct Restoring {
 /// What the engine has handed back so far.
 struct Kept {
     header: Header,
+    /// Where the task goes on from.
+    cut: Cut,
     keyed: Gathering,
     task_items: Vec<(StateId, Vec<u8>)>,
 }
@@ -57,7 +59,8 @@ impl Restoring {
         let header: Header = from_json(header)?;
         let dropped = header.operator.check(&self.plan.job, self.stage(), &header.states)?;
         let keyed = Gathering::new(header.states.clone(), self.workspace.path().join("fetched"));
-        let kept = Kept { header, keyed: keyed.map_err(Error::State)?, task_items: Vec::new() };
+        let cut = Cut::new(&header.inputs, header.has_visited_keys);
+        let kept = Kept { header, cut, keyed: keyed.map_err(Error::State)?, task_items: Vec::new() };
         self.kept = Some(kept).filter(|_| !dropped.contains(&Part::Operator(self.stage().id.clone())));
         Ok(self.kept.is_some())
     }
@@ -65,7 +68,7 @@ impl Restoring {
     /// Takes a frame of one of the task's key groups, after the header.
     pub fn add_frame(&mut self, frame: &[u8]) -> Result<()> {
         let Some(kept) = &mut self.kept else { return Ok(()) };
-        if archive::gather(&mut kept.keyed, frame)?.is_none_or(|cut| cut.agrees_with(kept.header.cut)) {
+        if archive::gather(&mut kept.keyed, frame)?.is_none_or(|cut| cut.agrees_with(kept.cut)) {
             return Ok(());
         }
         Err(Error::Refused(format!(
@@ -89,7 +92,7 @@ impl Restoring {
     pub fn start(mut self, outlet: &mut dyn Outlet) -> Result<Worker> {
         let fetched = self.workspace.path().join("fetched");
         let (snapshots, mut positions, task_items) = match self.kept.take() {
-            Some(Kept { header, keyed, task_items }) => {
+            Some(Kept { header, keyed, task_items, .. }) => {
                 (vec![keyed.finish().map_err(Error::State)?], header.inputs, task_items)
             }
             None => self.fetch_savepoint(&fetched).map(|(snapshots, positions)| (snapshots, positions, Vec::new()))?,

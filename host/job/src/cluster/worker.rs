@@ -13,7 +13,7 @@ use weir_state::{Scope, StateId, packed};
 use super::cut::Cut;
 use super::inbox::Inbox;
 use super::packet::{self, Packet, Sources};
-use super::restore::Header;
+use super::restore::{Header, Positions};
 use super::{Frozen, Intake, Outlet, Pace, Plan, Rejects, to_json};
 use crate::engine::exchange::{Records, Routes};
 use crate::engine::rejects::too_late;
@@ -135,7 +135,7 @@ impl Worker {
     pub fn freeze(&mut self) -> Result<Frozen> {
         self.counts.snapshots += 1;
         let directory = self.workspace.path().join(format!("snapshot-{}", self.counts.snapshots));
-        let cut = self.cut();
+        let cut = Cut::new(&self.positions(), self.operator.has_visited_keys());
         let store = self.operator.store_mut();
         let frozen = Frozen::new(|| store.snapshot(directory), cut, self.last_snapshot.as_ref(), &self.workspace)?;
         Ok(self.last_snapshot.insert(frozen).clone())
@@ -143,12 +143,11 @@ impl Worker {
 
     /// What the state means, and how far the task has read its own inputs.
     pub fn header(&self) -> Vec<u8> {
-        let position = |(input, intake): &(usize, Intake)| (self.plan.job.inputs[*input].name.clone(), intake.saved());
         to_json(&Header {
             operator: OperatorState::of(self.plan()),
             states: self.operator.store().specs().to_vec(),
-            inputs: self.own_inputs.iter().map(position).collect(),
-            cut: self.cut(),
+            inputs: self.positions(),
+            has_visited_keys: self.operator.has_visited_keys(),
         })
     }
 
@@ -179,9 +178,9 @@ impl Worker {
         ])
     }
 
-    fn cut(&self) -> Cut {
-        let splits: Vec<_> = self.own_inputs.iter().flat_map(|(_, intake)| intake.saved()).collect();
-        Cut::new(splits.iter().map(|split| &split.position), self.operator.has_visited_keys())
+    fn positions(&self) -> Positions {
+        let position = |(input, intake): &(usize, Intake)| (self.plan.job.inputs[*input].name.clone(), intake.saved());
+        self.own_inputs.iter().map(position).collect()
     }
 
     fn plan(&self) -> &Stage {
