@@ -60,14 +60,29 @@ def test_the_streams_watermarks_fire_windows_and_late_and_bad_records_go_aside(c
     assert [letter["record"] for letter in rows("dead")] == ["{broken"]
 
 
-def test_event_time_goes_on_after_a_stream_was_silent_beside_a_file_that_has_ended(cluster, classes):
-    def order(name, day):
-        return jsonl([{"id": name, "total": 1, "placed": day * DAY, "time": day * DAY}])
+def order(name, day):
+    return jsonl([{"id": name, "total": 1, "placed": day * DAY, "time": day * DAY}])
 
+
+def test_event_time_goes_on_after_a_stream_was_silent_beside_a_file_that_has_ended(cluster, classes):
     write("may-idle", "")
     job = start(cluster, classes, "order-payments", ["orders"], ["paid", "unpaid", "unexpected"])
     feed("orders", order("first", 20_000))
     job.until(lambda: rows("unexpected"), "the payments were read")
+    time.sleep(2)
+    feed("orders", order("second", 20_001))
+    assert [row["order"] for row in job.until(lambda: rows("unpaid"), "the timer fired")] == ["first"]
+
+
+def test_event_time_goes_on_after_a_stream_was_silent_beside_a_file_with_no_event_time(cluster, classes):
+    sample = SAMPLES / "order-payments"
+    text = (sample / "job.toml").read_text().replace('time = "received"\ndisorder = "1m"\n', "")
+    job_file = write("job.toml", text.replace("operator.wasm", str(sample / "operator.wasm"))).absolute()
+    write("payments.csv", (sample / "payments.csv").read_text().splitlines(keepends=True)[0])
+    write("may-idle", "")
+    job = start(cluster, classes, job_file, ["orders"], ["paid", "unpaid", "unexpected"])
+    feed("orders", order("first", 20_000))
+    job.until(lambda: job.metric("weir.recordsIn") == 1, "the order was read")
     time.sleep(2)
     feed("orders", order("second", 20_001))
     assert [row["order"] for row in job.until(lambda: rows("unpaid"), "the timer fired")] == ["first"]

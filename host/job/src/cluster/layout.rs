@@ -33,13 +33,13 @@ struct InputLayout<'a> {
     kind: InputKind,
     is_timed: bool,
     is_endless: bool,
-    /// Whether a supplied stream passes its idleness on. [`check_idleness`] says why it may not.
+    /// Whether a supplied stream passes its idleness on. [`Plan::finite_input`] says why it may not.
     may_idle: bool,
     /// The parts of the input that can be read on different machines, each as JSON.
     shares: Vec<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 enum InputKind {
     /// Files or a topic, whose shares the engine deals to its readers.
@@ -103,7 +103,7 @@ impl Plan {
         let job = &*self.job;
         let state = self.savepoint()?.map_or_else(|| JobState::of(job), |savepoint| savepoint.state);
         let inputs = (0..job.inputs.len()).map(|input| self.input_layout(input, &state)).collect::<Result<Vec<_>>>()?;
-        check_idleness(&job.inputs, &inputs)?;
+        self.check_idleness()?;
         if let Some(output) = job.outputs.iter().find(|output| output.csv.is_some()) {
             return Err(Error::Invalid(format!(
                 "on a cluster, output `{}` cannot be CSV; use JSON lines",
@@ -177,14 +177,34 @@ impl Plan {
             }
         };
         let is_endless = input.options.follow;
-        let may_idle = !(0..self.job.inputs.len()).any(|other| self.sends_final_watermark(other));
+        let may_idle = self.finite_input().is_none();
         Ok(InputLayout { name: &input.name, kind, is_timed: input.time.is_some(), is_endless, may_idle, shares })
     }
 
-    fn sends_final_watermark(&self, position: usize) -> bool {
-        let input = &self.job.inputs[position];
-        let is_shared = matches!(input.origin, Origin::Files(_) | Origin::Topic(_)) && !self.is_read_by_tasks(position);
-        is_shared && input.time.is_some() && !input.options.follow
+    /// The files and topics that the engine's readers share.
+    fn shared_inputs(&self) -> impl Iterator<Item = &Input> {
+        let inputs = self.job.inputs.iter().enumerate();
+        let sent = inputs.filter(|&(position, _)| !self.is_read_by_tasks(position)).map(|(_, input)| input);
+        sent.filter(|input| matches!(input.origin, Origin::Files(_) | Origin::Topic(_)))
+    }
+
+    /// A shared input that ends, beside which no other may go idle.
+    ///
+    /// A reader that has ended stands at the final watermark. If all the others went idle, an engine that takes the
+    /// lowest of its active inputs would pass that on, and event time would never move again. An input with no event
+    /// time counts too, since a reader that is dealt no share of it ends without having gone idle.
+    fn finite_input(&self) -> Option<&Input> {
+        self.shared_inputs().find(|input| !input.options.follow)
+    }
+
+    fn check_idleness(&self) -> Result<()> {
+        let idle = self.shared_inputs().find(|input| input.options.follow && input.options.idle_timeout.is_some());
+        idle.zip(self.finite_input()).map_or(Ok(()), |(idle, finite)| {
+            Err(Error::Invalid(format!(
+                "on a cluster, `{}` cannot have an `idle-timeout` while `{}` ends; follow that input too",
+                idle.name, finite.name
+            )))
+        })
     }
 
     fn operator_layout<'a>(&self, stage: &'a Stage) -> OperatorLayout<'a> {
@@ -205,18 +225,4 @@ pub(super) struct Savepoint {
     pub manifest: Manifest<JobState>,
     pub state: JobState,
     pub dropped: Vec<Part>,
-}
-
-/// An input that has ended stands at the final watermark. If all the others went idle, an engine that takes the lowest
-/// of its active inputs would pass that on, and event time would never move again.
-fn check_idleness(inputs: &[Input], layouts: &[InputLayout<'_>]) -> Result<()> {
-    let sent = || inputs.iter().zip(layouts).filter(|(_, layout)| layout.kind != InputKind::ReadByTasks);
-    let may_idle = sent().find(|(input, layout)| layout.is_endless && input.options.idle_timeout.is_some());
-    let ends = sent().find(|(_, layout)| !layout.is_endless && layout.kind != InputKind::Supplied);
-    may_idle.zip(ends).map_or(Ok(()), |((idle, _), (finite, _))| {
-        Err(Error::Invalid(format!(
-            "on a cluster, `{}` cannot have an `idle-timeout` while `{}` ends; follow that input too",
-            idle.name, finite.name
-        )))
-    })
 }
