@@ -69,6 +69,9 @@ impl Outlets {
         for channel in self.downstream.iter().flat_map(|stage| &stage.channels) {
             timed(&self.meter.blocked_nanos, channel.send(Message::EndOfStep)).await.map_err(|_| Error::Interrupted)?;
         }
+        for sink in &mut self.sinks {
+            sink.flush().await?;
+        }
         Ok(())
     }
 

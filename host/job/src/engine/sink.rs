@@ -12,6 +12,9 @@ use crate::Result;
 use crate::accounts::{TaskMeter, timed};
 use crate::plan::{Output, Stream};
 
+/// Rows wait until there are this many bytes of them or the step ends, where nobody can see them any sooner.
+const GATHERED_BYTES: usize = 32 << 10;
+
 pub(super) struct Sink {
     pub name: String,
     pub from: Stream,
@@ -20,6 +23,8 @@ pub(super) struct Sink {
     encoder: JsonEncoder,
     target: Target,
     buffer: Vec<u8>,
+    /// Whether rows show only once a checkpoint has committed them.
+    is_folder: bool,
 }
 
 enum Target {
@@ -41,9 +46,11 @@ impl Sink {
             Some(csv) => Target::Csv(writer.with_csv_header(csv.header()), csv.clone()),
             None => Target::Lines(writer),
         };
+        let to_folder = shared.folders.writer(&name, task);
+        let is_folder = to_folder.is_some();
         let target = if let Some(writer) = shared.topics.writer(output, task) {
             Target::Messages(writer)
-        } else if let Some(writer) = shared.folders.writer(&name, task) {
+        } else if let Some(writer) = to_folder {
             rows_to(writer)
         } else if let Some(capture) = shared.environment.capture.clone() {
             let name = name.clone();
@@ -62,6 +69,7 @@ impl Sink {
             encoder,
             target,
             buffer: Vec::new(),
+            is_folder,
         })
     }
 
@@ -71,7 +79,7 @@ impl Sink {
             Target::Csv(_, csv) => csv.encode(table, &mut self.buffer),
             Target::Messages(writer) => writer.encode(&self.encoder, table, &mut self.buffer),
         }
-        self.write_buffer().await
+        self.write_if_due().await
     }
 
     /// Writes rows that are JSON already.
@@ -83,7 +91,7 @@ impl Sink {
                 Target::Messages(writer) => writer.encode_value(&json, &mut self.buffer),
             }
         }
-        self.write_buffer().await
+        self.write_if_due().await
     }
 
     /// Ends the file that holds all that was written since the last checkpoint, if there is one.
@@ -94,7 +102,15 @@ impl Sink {
         }
     }
 
-    async fn write_buffer(&mut self) -> Result<()> {
+    async fn write_if_due(&mut self) -> Result<()> {
+        if self.is_folder && self.buffer.len() < GATHERED_BYTES { Ok(()) } else { self.flush().await }
+    }
+
+    /// Writes the rows that have been gathered.
+    pub async fn flush(&mut self) -> Result<()> {
+        if self.buffer.is_empty() {
+            return Ok(());
+        }
         if !matches!(&self.target, Target::Messages(writer) if !writer.uses_disk()) {
             self.shared.spend_disk(self.buffer.len())?;
         }
