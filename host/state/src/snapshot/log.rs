@@ -124,7 +124,7 @@ impl LogWriter {
     const BUFFER_BYTES: usize = 1 << 20;
 
     pub fn create(path: PathBuf) -> Result<Self> {
-        let file = BufWriter::with_capacity(Self::BUFFER_BYTES, File::create(&path).map_err(Error::at(&path))?);
+        let file = BufWriter::with_capacity(128 << 10, File::create(&path).map_err(Error::at(&path))?);
         Ok(Self { path, file, blocks: vec![Vec::new(); usize::from(KeyGroup::TASK.0) + 1], buffered_bytes: 0 })
     }
 

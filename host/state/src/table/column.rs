@@ -5,9 +5,9 @@ use std::hint::black_box;
 use ecow::EcoBytes;
 use triomphe::Arc;
 
-/// Small enough that the copies which follow a snapshot never add up to a long pause in one batch. With its
-/// count of owners a segment just fits in 4 KiB, past which the allocator would give it five.
-const SEGMENT_ROWS: usize = 255;
+/// Small enough that the copies which follow a snapshot never add up to a long pause in one batch. With its count of
+/// owners a segment just fits in 3 KiB, a size of which the allocator's pages of 64 KiB waste little.
+const SEGMENT_ROWS: usize = 191;
 
 type Segment = [EcoBytes; SEGMENT_ROWS];
 
