@@ -4,11 +4,13 @@
 //! anything in or below it; and in the root of a paged collection, the range of its pages' numbers. Then comes a
 //! value, or entries. An entry is a key (in maps), a value and, under a TTL, a stamp.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use ecow::EcoBytes;
 use weir_records::Timestamp;
 
+use crate::sort_key::SortKey;
 use crate::{StateKind, StateSpec, packed};
 
 /// The size past which a list or a map takes another page. It bounds what an edit copies and a lookup scans.
@@ -80,7 +82,13 @@ impl Layout {
 
     #[inline]
     pub fn entries(self, cell: &[u8]) -> Entries<'_> {
-        Entries { layout: self, rest: self.body(cell), cell_length: cell.len() }
+        self.entries_from(cell, self.header_length(cell))
+    }
+
+    /// The entries from the one that starts at `at`.
+    #[inline]
+    pub fn entries_from(self, cell: &[u8], at: usize) -> Entries<'_> {
+        Entries { layout: self, rest: &cell[at..], cell_length: cell.len() }
     }
 
     #[inline]
@@ -121,6 +129,45 @@ pub(crate) struct Entries<'a> {
     layout: Layout,
     rest: &'a [u8],
     cell_length: usize,
+}
+
+impl Entries<'_> {
+    /// Appends the entries whose stamps are wanted, in packed form.
+    #[inline]
+    pub fn copy_to(self, out: &mut Vec<u8>, is_wanted: impl Fn(Timestamp) -> bool) {
+        let (bytes, start) = (self.rest, self.cell_length - self.rest.len());
+        if !self.layout.stamped {
+            return out.extend_from_slice(bytes);
+        }
+        for Entry { span, .. } in self.filter(|entry| is_wanted(entry.stamp)) {
+            out.extend_from_slice(&bytes[span.start - start..span.end - start - size_of::<Timestamp>()]);
+        }
+    }
+
+    /// Moves on towards the last of a map's entries whose key is at or before `key`, and never past it.
+    ///
+    /// Reading an entry has to wait for the lengths in the one before. But keys and values often have fixed sizes, as
+    /// numbers, times and ids do, and entries that are sized alike can be checked at once and then bisected.
+    #[inline(always)]
+    pub fn skip_towards(&mut self, key: SortKey<'_>) {
+        /// Fewer entries are read sooner one by one.
+        const FEW: usize = 8;
+        let Some(first) = self.clone().next() else { return };
+        let (size, key_length, value_length) = (first.span.len(), first.key.len(), first.value.len());
+        // In a short entry, each length is one byte.
+        if self.rest.len() < FEW * size || size >= 0x80 {
+            return;
+        }
+        let is_alike = |entry: &&[u8]| [entry[0], entry[1 + key_length]] == [key_length as u8, value_length as u8];
+        let mut candidates = self.rest.chunks_exact(size).take_while(is_alike).count();
+        while candidates > 1 {
+            let half = candidates / 2;
+            let later = &self.rest[half * size..];
+            let is_reached = SortKey::at_start_of(&later[1..], key_length) <= key;
+            self.rest = select_unpredictable(is_reached, later, self.rest);
+            candidates -= half;
+        }
+    }
 }
 
 impl<'a> Iterator for Entries<'a> {

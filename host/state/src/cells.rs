@@ -87,6 +87,11 @@ impl Cells {
         self.rows.len()
     }
 
+    /// Whether the database may have rows that the table has not.
+    pub fn may_lack_rows(&self) -> bool {
+        self.disk.as_ref().is_some_and(Disk::has_evicted)
+    }
+
     pub fn open(&mut self, addresses: &[Address<'_>]) -> Result<Vec<Slot>> {
         self.note_start();
         let first_new = self.table.rows();
@@ -114,7 +119,7 @@ impl Cells {
         let slots = rows.iter().map(slot_of).collect();
         self.is_saved.resize(self.rows.len() * self.table.columns().len(), false);
         self.table.fetch_cells_ahead(&self.rows[first_new..]);
-        if self.disk.as_ref().is_some_and(Disk::has_evicted) {
+        if self.may_lack_rows() {
             self.rows[first_new..].iter().for_each(|&row| self.table.referenced.grow_and_insert(row));
         }
         slots
@@ -123,6 +128,9 @@ impl Cells {
     pub fn open_page(&mut self, owner: Slot, page: u64) -> Result<Slot> {
         if self.page_owners.last() != Some(&owner) {
             self.page_owners.push(owner);
+        }
+        if let Some(row) = self.table.find(Address::page(self.row_key(owner), page)) {
+            return Ok(self.open_rows(&[row])[0]);
         }
         let owner = self.row_key(owner).clone();
         Ok(self.open(&[Address::page(&owner, page)])?[0])
@@ -140,7 +148,7 @@ impl Cells {
 
     /// As [`Self::read_page`], for a page on the way to one entry. Such pages are wanted again, so some are cached.
     pub fn look_up_page(&mut self, owner: Slot, column: ColumnId, page: u64) -> Result<Cow<'_, EcoBytes>> {
-        if self.disk.as_ref().is_none_or(|disk| !disk.has_evicted()) || self.lookup_bytes > MOST_LOOKUP_BYTES {
+        if !self.may_lack_rows() || self.lookup_bytes > MOST_LOOKUP_BYTES {
             return self.read_page(owner, column, page);
         }
         let row = match self.table.find(Address::page(self.row_key(owner), page)) {
@@ -173,9 +181,9 @@ impl Cells {
 
     #[inline(always)]
     pub fn edit<T>(&mut self, slot: Slot, column: ColumnId, change: impl FnOnce(&mut EcoBytes) -> T) -> T {
-        let is_saved = &mut self.is_saved[slot.index() * self.table.columns().len() + column.0];
+        let is_first = self.mark_saved(slot, column);
         self.table.edit(self.rows[slot.index()], column, |cell| {
-            if !std::mem::replace(is_saved, true) {
+            if is_first {
                 // Copying a small buffer lets the cell be edited in place, where keeping it would cost a new one.
                 let logged_bytes = if cell.is_inline() || cell.len() > 2 * PAGE_BYTES { 0 } else { cell.len() as u16 };
                 match logged_bytes {
@@ -191,7 +199,7 @@ impl Cells {
     #[inline]
     pub fn set(&mut self, slot: Slot, column: ColumnId, cell: EcoBytes) {
         let old = self.table.edit(self.rows[slot.index()], column, |old| std::mem::replace(old, cell));
-        if !std::mem::replace(&mut self.is_saved[slot.index() * self.table.columns().len() + column.0], true) {
+        if self.mark_saved(slot, column) {
             self.old_cells.push(old);
             self.undo.push(Undo { slot, column: column.0 as u16, logged_bytes: 0 });
         }
@@ -256,6 +264,12 @@ impl Cells {
             }
         }
         Ok(!garbage.pages.is_empty())
+    }
+
+    /// Says whether this is the transaction's first write to a cell, whose old bytes the caller then saves.
+    #[inline(always)]
+    fn mark_saved(&mut self, slot: Slot, column: ColumnId) -> bool {
+        !std::mem::replace(&mut self.is_saved[slot.index() * self.table.columns().len() + column.0], true)
     }
 
     fn note_start(&mut self) {

@@ -35,6 +35,7 @@ pub mod packed;
 mod quota;
 mod rocks;
 mod snapshot;
+mod sort_key;
 mod spec;
 mod store;
 mod table;

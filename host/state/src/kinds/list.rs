@@ -114,11 +114,6 @@ impl Store {
 /// Appends the elements that a read may see, and says whether there were any.
 fn copy_visible(cell: &[u8], life: &Life, out: &mut Vec<u8>) -> bool {
     let start = out.len();
-    if life.layout.stamped {
-        let visible = life.layout.entries(cell).filter(|entry| life.is_visible(entry.stamp));
-        visible.for_each(|entry| packed::put(out, entry.value));
-    } else {
-        out.extend_from_slice(life.layout.body(cell));
-    }
+    life.layout.entries(cell).copy_to(out, |stamp| life.is_visible(stamp));
     out.len() > start
 }

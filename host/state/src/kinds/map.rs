@@ -6,8 +6,8 @@ use super::tree;
 use crate::expiry::Life;
 use crate::{Result, Slot, StateId, Store, packed};
 
-/// One read returns about this much: little enough that a guest which wants only the first entry pays little.
-const READ_BYTES: usize = 2 << 10;
+/// A read that goes on from the end of a leaf returns about this much.
+const READ_BYTES: usize = 4 << 10;
 
 impl Store {
     /// Reads one entry of a map. Reading one that has expired removes it.
@@ -34,19 +34,21 @@ impl Store {
     /// Appends the next entries of a map as packed pairs, in key order. It appends none at the end.
     pub fn map_read(&mut self, state: StateId, slot: Slot, after: Option<&[u8]>, out: &mut Vec<u8>) -> Result<()> {
         let life = self.life(state, slot);
-        // Where reading an entry changes it, a page has one entry, so that only the entries reached are changed.
-        let changes_entries = life.refresh_on_read || life.return_expired;
-        let (start, mut last_stamp) = (out.len(), Timestamp::MAX);
-        tree::scan(&self.cells, slot, &life, after, &mut |entry| {
-            packed::put(out, entry.key);
-            packed::put(out, entry.value);
-            last_stamp = entry.stamp;
-            !changes_entries && out.len() - start < READ_BYTES
-        })?;
-        match packed::pairs(&out[start..]).next() {
-            Some((key, value)) if changes_entries => self.note_read(slot, &life, key, value, last_stamp),
-            _ => Ok(()),
+        if self.cells.may_lack_rows() {
+            // The way to the first entry is wanted again, and a lookup caches it where a scan does not.
+            tree::get(&mut self.cells, slot, &life, after.unwrap_or_default())?;
         }
+        if life.refresh_on_read || life.return_expired {
+            return self.map_read_one(slot, &life, after, out);
+        }
+        // A guest that seeks may want one entry, so it gets only the rest of that entry's leaf.
+        let (start, mut enough) = (out.len(), 1);
+        let root = self.cells.get(slot, life.column);
+        tree::scan_leaves(&self.cells, slot, &life, root, after, &mut |entries| {
+            entries.copy_to(out, |stamp| life.is_visible(stamp));
+            out.len() - start < std::mem::replace(&mut enough, READ_BYTES)
+        })
+        .map(drop)
     }
 
     /// Calls `each` on every entry of a map that a read may see, in key order. It refreshes no TTL.
@@ -72,6 +74,18 @@ impl Store {
     ) -> Result<()> {
         tree::scan(&self.cells, slot, &self.life(state, slot), None, &mut |entry| each(entry.key, entry.value))
             .map(drop)
+    }
+
+    /// Where reading an entry changes it, a read gives one, so that only the entries reached are changed.
+    fn map_read_one(&mut self, slot: Slot, life: &Life, after: Option<&[u8]>, out: &mut Vec<u8>) -> Result<()> {
+        let (start, mut stamp) = (out.len(), Timestamp::MAX);
+        tree::scan(&self.cells, slot, life, after, &mut |entry| {
+            packed::put(out, entry.key);
+            packed::put(out, entry.value);
+            stamp = entry.stamp;
+            false
+        })?;
+        packed::pairs(&out[start..]).try_for_each(|(key, value)| self.note_read(slot, life, key, value, stamp))
     }
 
     fn note_read(&mut self, slot: Slot, life: &Life, key: &[u8], value: &[u8], stamp: Timestamp) -> Result<()> {

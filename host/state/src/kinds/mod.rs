@@ -48,9 +48,7 @@ impl Store {
             return Loaded::Skipped;
         }
         let start = out.len();
-        for entry in entries.filter(|entry| !life.is_expired(entry.stamp)) {
-            out.extend_from_slice(&cell[entry.span.start..entry.span.end - 8]);
-        }
+        entries.copy_to(out, |stamp| !life.is_expired(stamp));
         if out.len() == start { Loaded::Nothing } else { Loaded::Whole }
     }
 

@@ -10,9 +10,10 @@ use std::cmp::Ordering;
 use ecow::EcoBytes;
 use weir_records::Timestamp;
 
-use crate::cell::{self, Entry, Header, Layout, PAGE_BYTES};
+use crate::cell::{self, Entries, Entry, Header, Layout, PAGE_BYTES};
 use crate::cells::Cells;
 use crate::expiry::{Life, Rewrite};
+use crate::sort_key::SortKey;
 use crate::{Result, Slot};
 
 /// A branch on the way to a leaf, and where its entry for the next node lies.
@@ -36,24 +37,32 @@ pub(crate) fn scan(
     after: Option<&[u8]>,
     each: &mut impl FnMut(Entry<'_>) -> bool,
 ) -> Result<bool> {
-    scan_node(cells, root, life, cells.get(root, life.column), after, each)
+    scan_leaves(cells, root, life, cells.get(root, life.column), after, &mut |entries| {
+        entries.filter(|entry| life.is_visible(entry.stamp)).all(&mut *each)
+    })
 }
 
-fn scan_node(
+/// As [`scan`], below one node and a leaf at a time. Expired entries are left to the caller.
+pub(super) fn scan_leaves(
     cells: &Cells,
     root: Slot,
     life: &Life,
     node: &[u8],
     after: Option<&[u8]>,
-    each: &mut impl FnMut(Entry<'_>) -> bool,
+    each: &mut impl FnMut(Entries<'_>) -> bool,
 ) -> Result<bool> {
-    let visible = life.layout.entries(node).filter(|entry| life.is_visible(entry.stamp));
-    if !cell::is_branch(node) {
-        return Ok(visible.filter(|entry| after.is_none_or(|after| entry.key > after)).all(each));
+    let (layout, is_branch) = (life.layout, cell::is_branch(node));
+    let start = match after {
+        None => layout.header_length(node),
+        Some(after) if is_branch => route(layout, node, after).span.start,
+        Some(after) => search(layout, node, after).map_or_else(|at| at, |found| found.span.end),
+    };
+    if !is_branch {
+        return Ok(each(layout.entries_from(node, start)));
     }
-    let first_child = after.map_or(0, |after| route(life.layout, node, after).span.start);
-    for child in visible.filter(|entry| entry.span.start >= first_child) {
-        if !scan_node(cells, root, life, &cells.read_page(root, life.column, page_of(&child))?, after, each)? {
+    for child in layout.entries_from(node, start).filter(|entry| life.is_visible(entry.stamp)) {
+        let page = cells.read_page(root, life.column, page_of(&child))?;
+        if !scan_leaves(cells, root, life, &page, after.filter(|_| child.span.start == start), each)? {
             return Ok(false);
         }
     }
@@ -88,6 +97,7 @@ pub(crate) fn put_stamped(
         Ok(found) => found.span,
         Err(at) => at..at,
     };
+    let is_at_end = span.start == cells.get(leaf, life.column).len();
     let mut entry = std::mem::take(&mut cells.scratch);
     entry.clear();
     life.layout.put_entry(&mut entry, key, value, stamp);
@@ -107,7 +117,7 @@ pub(crate) fn put_stamped(
             life.stamp_header(node);
         });
     }
-    if length > PAGE_BYTES { split_upwards(cells, root, life, leaf, path) } else { Ok(()) }
+    if length > PAGE_BYTES { split_upwards(cells, root, life, leaf, path, is_at_end) } else { Ok(()) }
 }
 
 #[inline(always)]
@@ -144,16 +154,28 @@ fn descend(cells: &mut Cells, root: Slot, life: &Life, key: &[u8], path: &mut Ve
     Ok(node)
 }
 
+/// Splits a leaf that has grown, at its end or elsewhere, and then each branch above it that has no room left.
 #[cold]
-fn split_upwards(cells: &mut Cells, root: Slot, life: &Life, mut slot: Slot, mut path: Vec<Step>) -> Result<()> {
+fn split_upwards(
+    cells: &mut Cells,
+    root: Slot,
+    life: &Life,
+    mut slot: Slot,
+    mut path: Vec<Step>,
+    is_at_end: bool,
+) -> Result<()> {
     let (layout, column) = (life.layout, life.column);
+    // Keys such as times come in rising order, and would leave every left half empty by half for good.
+    let is_rising = is_at_end && path.iter().all(|(branch, child)| child.end == cells.get(*branch, column).len());
     loop {
         let purge = Rewrite::purge(layout, life.horizon);
         if purge.drops_from(cells.get(slot, column)) {
             cells.edit(slot, column, |node| *node = purge.apply(node));
         }
         let node = cells.get(slot, column).clone();
-        let Some(middle) = split_point(layout, &node) else { return Ok(()) };
+        let Some(middle) = split_point(layout, &node, if is_rising { node.len() } else { node.len() / 2 }) else {
+            return Ok(());
+        };
         let half = Header { is_branch: cell::is_branch(&node), ..life.header() };
         let (left, right) = node.split_at(middle.span.start);
         let mut entries = Vec::new();
@@ -181,21 +203,22 @@ fn split_upwards(cells: &mut Cells, root: Slot, life: &Life, mut slot: Slot, mut
     }
 }
 
-/// The first entry of the right half, if the node is too large and can be split. Each half of a branch keeps two
-/// entries, so that the tree stays shallow however long its keys are.
-fn split_point(layout: Layout, node: &[u8]) -> Option<Entry<'_>> {
+/// The first entry of the right half, near a byte, if the node is too large and can be split. Each half of a branch
+/// keeps two entries, so that the tree stays shallow however long its keys are.
+fn split_point(layout: Layout, node: &[u8], near: usize) -> Option<Entry<'_>> {
     let least = if cell::is_branch(node) { 2 } else { 1 };
     let entries: Vec<_> = layout.entries(node).collect();
     let allowed = entries.get(least..=entries.len().checked_sub(least)?).filter(|_| node.len() > PAGE_BYTES)?;
-    allowed.iter().min_by_key(|entry| entry.span.start.abs_diff(node.len() / 2)).cloned()
+    allowed.iter().min_by_key(|entry| entry.span.start.abs_diff(near)).cloned()
 }
 
 /// A leaf's entry for a key, or else where it would go.
 #[inline(always)]
 fn search<'a>(layout: Layout, leaf: &'a [u8], key: &[u8]) -> std::result::Result<Entry<'a>, usize> {
-    let wanted = prefix(key, key.len());
-    for entry in layout.entries(leaf) {
-        match compare(leaf, &entry, key, wanted) {
+    let (mut entries, key) = (layout.entries(leaf), SortKey::of(key));
+    entries.skip_towards(key);
+    for entry in entries {
+        match sort_key(leaf, &entry).cmp(&key) {
             Ordering::Less => {}
             Ordering::Equal => return Ok(entry),
             Ordering::Greater => return Err(entry.span.start),
@@ -206,38 +229,17 @@ fn search<'a>(layout: Layout, leaf: &'a [u8], key: &[u8]) -> std::result::Result
 
 /// A branch's entry for the child where a key belongs.
 fn route<'a>(layout: Layout, branch: &'a [u8], key: &[u8]) -> Entry<'a> {
-    let mut entries = layout.entries(branch);
+    let (mut entries, key) = (layout.entries(branch), SortKey::of(key));
     let first = entries.next().expect("a branch has an entry");
-    let wanted = prefix(key, key.len());
-    entries.take_while(|entry| compare(branch, entry, key, wanted).is_le()).last().unwrap_or(first)
+    entries.skip_towards(key);
+    entries.take_while(|entry| sort_key(branch, entry) <= key).last().unwrap_or(first)
 }
 
-/// How the key of one of a node's entries compares with a key that has this [`prefix`].
 #[inline(always)]
-fn compare(node: &[u8], entry: &Entry<'_>, key: &[u8], key_prefix: u64) -> Ordering {
-    // What follows a short key in its node lets it be read as one word.
-    let bytes = if entry.key.len() < 8 { &node[entry.span.start + 1..] } else { entry.key };
-    prefix(bytes, entry.key.len()).cmp(&key_prefix).then_with(|| compare_tails(entry.key, key))
+fn sort_key<'a>(node: &'a [u8], entry: &Entry<'a>) -> SortKey<'a> {
+    SortKey::at_start_of(if entry.key.len() < 8 { &node[entry.span.start + 1..] } else { entry.key }, entry.key.len())
 }
 
 fn page_of(child: &Entry<'_>) -> u64 {
     u64::from_be_bytes(child.value.try_into().expect("a branch's values are page numbers"))
-}
-
-/// A number that orders keys by their first eight bytes. The key is the first `length` of `bytes`.
-#[inline(always)]
-fn prefix(bytes: &[u8], length: usize) -> u64 {
-    match bytes.first_chunk() {
-        Some(&word) => u64::from_be_bytes(word) & !u64::MAX.unbounded_shr(8 * length.min(8) as u32),
-        None => bytes[..length]
-            .iter()
-            .zip((0..8).rev())
-            .fold(0, |word, (&byte, place)| word | u64::from(byte) << (8 * place)),
-    }
-}
-
-/// The order of two keys that have the same prefix.
-#[inline(always)]
-fn compare_tails(left: &[u8], right: &[u8]) -> Ordering {
-    if left.len().min(right.len()) <= 8 { left.len().cmp(&right.len()) } else { left[8..].cmp(&right[8..]) }
 }
