@@ -79,7 +79,7 @@ impl Checkpointer {
         // Only storing is timed. The tasks' work has its own limits, and brokers are waited for however long they take.
         let pause = reports.iter().map(|report| report.pause).max().unwrap_or_default();
         let (id, started, timeout) = (self.writer.next_id(), Instant::now(), settings.timeout);
-        let stored = tokio::time::timeout(timeout, self.store(&shared, reports, dead_letters, state)).await;
+        let stored = tokio::time::timeout(timeout, self.store(&shared, reports, pause, dead_letters, state)).await;
         let (manifest, pending) = stored.map_err(|_| Error::CheckpointTimeout { id, timeout })??;
         self.has_published = !pending.is_empty();
         shared.topics.commit(&manifest, pending).await?;
@@ -96,13 +96,13 @@ impl Checkpointer {
         &mut self,
         shared: &Arc<Shared>,
         mut reports: Vec<TaskReport>,
+        pause: Duration,
         dead_letters: Option<(String, SealedFile)>,
         mut state: JobState,
     ) -> Result<(Arc<Manifest<JobState>>, PendingOutput)> {
         reports.sort_by_key(|report| report.index);
         let (mut snapshots, mut files) = (BTreeMap::<_, Vec<_>>::new(), Vec::from_iter(dead_letters));
         let (started, mut returns) = (Instant::now(), Vec::new());
-        let pause = reports.iter().map(|report| report.pause).max().unwrap_or_default();
         for report in reports {
             returns.push(report.accounts);
             snapshots.entry(shared.job.stages[report.stage].id.clone()).or_default().push(report.snapshot);

@@ -106,19 +106,19 @@ impl Splits {
         before
     }
 
-    pub fn moved(&mut self, positions: Vec<(SplitId, Position)>) {
+    fn moved(&mut self, positions: Vec<(SplitId, Position)>) {
         for (id, position) in positions {
             self.splits.entry(id).and_modify(|split| split.position = Some(position));
         }
     }
 
-    pub fn set_idle(&mut self, id: SplitId) {
+    fn set_idle(&mut self, id: SplitId) {
         if let Some(split) = self.splits.get(&id) {
             self.active.remove(&(split.watermark, id));
         }
     }
 
-    pub fn forget(&mut self, id: SplitId) {
+    fn forget(&mut self, id: SplitId) {
         self.set_idle(id);
         self.splits.remove(&id);
     }
