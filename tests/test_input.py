@@ -235,6 +235,36 @@ def test_a_log_may_be_rotated_again_and_again(source):
     assert balances() == [1, 3, 7, 15]
 
 
+@pytest.mark.parametrize("source", ["in", "in/app.jsonl"])
+@pytest.mark.parametrize("ending", ["~", ".bak", ".orig"])
+def test_an_edit_that_leaves_a_backup_is_no_rotation(source, ending):
+    def edit(*amounts):
+        os.replace("in/app.jsonl", f"in/app.jsonl{ending}")
+        write("in/app.jsonl", payments(*amounts))
+
+    run = ("run", SAMPLES / "balance", "-i", source, "-o", "out")
+    write("in/app.jsonl", payments(1))
+    write("in/#app.jsonl#", payments(1))
+    weir(*run)
+    edit(1, 2)
+    weir(*run)
+    edit(1, 3, 4)
+    assert "app.jsonl has been rewritten" in refused(*run)
+    assert balances() == [1, 3]
+
+
+def test_a_followed_file_is_not_read_again_when_an_edit_leaves_a_backup():
+    write("in/app.jsonl", payments(1))
+    process = start(*BALANCE, "--follow", "--checkpoint-interval", "20ms")
+    wait_until(lambda: balances() == [1])
+    os.link("in/app.jsonl", "in/app.jsonl.bak")
+    os.replace(write("edited", payments(1, 2)), "in/app.jsonl")
+    wait_until(lambda: len(balances()) > 1)
+    process.terminate()
+    finish(process)
+    assert balances() == [1, 3]
+
+
 def test_a_file_with_only_a_header_is_checked_and_may_grow():
     write("in/a.csv", "account,amount,ts")
     weir(*BALANCE)

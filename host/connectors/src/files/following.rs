@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use super::copies::{self, plain_name};
 use super::listing::{self, Listed};
+use super::reader::FileReader;
 use super::{FilePosition, FileSource, moved, position};
 use crate::{Result, SourceEvent, SplitId};
 
@@ -75,11 +76,14 @@ impl FileSource {
         let has_copy = |old: &Listed| {
             namesakes.get(plain_name(&old.name)).is_some_and(|found| found.iter().any(|new| new.name != old.name))
         };
-        // One that is open and has only been moved away is still read to its end, unless it has left a copy.
+        // One that is open and has only been moved away is still read to its end, unless it has left a copy or
+        // has become a backup.
+        let is_replaced =
+            |reader: &FileReader| !reader.is_linked() || reader.listed.is_backed_up_as(reader.listed.identity);
         let replaced = vanished
             .into_iter()
             .map(|id| (id, &self.readers[&id]))
-            .filter(|(_, reader)| reader.position.offset > 0 && !reader.is_linked() || has_copy(&reader.listed));
+            .filter(|(_, reader)| reader.position.offset > 0 && is_replaced(reader) || has_copy(&reader.listed));
         let replaced = replaced.map(|(id, reader)| (id, FilePosition { has_more: false, ..reader.position.clone() }));
         let (ids, positions): (Vec<SplitId>, Vec<FilePosition>) = self.gone.iter().cloned().chain(replaced).unzip();
         let resumes = position::match_files(&files, &positions)?;

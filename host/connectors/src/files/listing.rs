@@ -12,6 +12,9 @@ use walkdir::WalkDir;
 
 use crate::{Confinement, Error, Result};
 
+/// What editors, `sed -i` and `patch` add to the name under which they leave a file as it was.
+const BACKUP_ENDINGS: [&str; 3] = ["~", ".bak", ".orig"];
+
 /// What a file keeps when it is renamed. Inode numbers are reused, so its time of birth counts too.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Identity {
@@ -42,6 +45,17 @@ impl Listed {
         self.confinement.as_ref().map_or_else(|| File::open(&self.path), |folder| folder.open(&self.path))
     }
 
+    /// Whether a file lies beside this path as its backup, and so has been edited and not rotated.
+    pub fn is_backed_up_as(&self, earlier: Identity) -> bool {
+        BACKUP_ENDINGS.iter().any(|ending| {
+            let mut backup = self.path.clone();
+            backup.as_mut_os_string().push(ending);
+            let confined = |folder: &Confinement| folder.open(&backup)?.metadata();
+            let found = self.confinement.as_ref().map_or_else(|| backup.metadata(), confined);
+            found.is_ok_and(|metadata| Identity::of(&metadata) == earlier)
+        })
+    }
+
     /// A path that still leads to the file from another working directory.
     pub fn lasting_path(&self) -> String {
         let absolute = std::path::absolute(&self.path).ok().filter(|_| self.confinement.is_none());
@@ -66,7 +80,7 @@ impl Identity {
     }
 }
 
-/// The file at `root`, or the files under it in natural order, less those that are hidden.
+/// The file at `root`, or the files under it in natural order, less those that are hidden and those that editors leave.
 pub(crate) fn list(root: &Path, confinement: Option<&Confinement>) -> Result<Vec<Listed>> {
     let describe = |(path, metadata): (PathBuf, Metadata)| {
         let within = path.strip_prefix(root).ok().filter(|within| *within != Path::new(""));
@@ -75,12 +89,20 @@ pub(crate) fn list(root: &Path, confinement: Option<&Confinement>) -> Result<Vec
         Listed { path, name, identity: Identity::of(&metadata), version, confinement: confinement.cloned() }
     };
     let found = confinement.map_or_else(|| walk(root), |folder| folder.walk(root))?;
-    let mut files: Vec<_> = found.into_iter().filter(|(_, metadata)| metadata.is_file()).map(describe).collect();
+    let is_input = |(path, metadata): &(PathBuf, Metadata)| metadata.is_file() && (path == root || !is_leftover(path));
+    let mut files: Vec<_> = found.into_iter().filter(is_input).map(describe).collect();
     files.sort_by(|a, b| natural_order(&a.name, &b.name));
     // A link such as `latest` is another name for a file, and no second file.
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.identity));
     Ok(files)
+}
+
+/// A backup, what Emacs saves meanwhile, or the lock of Microsoft Office.
+fn is_leftover(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    BACKUP_ENDINGS.iter().any(|ending| name.ends_with(ending.as_bytes()))
+        || matches!(name, [b'#', .., b'#'] | [b'~', b'$', ..])
 }
 
 fn walk(root: &Path) -> Result<Vec<(PathBuf, Metadata)>> {

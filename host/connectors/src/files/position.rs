@@ -125,7 +125,7 @@ pub(crate) fn match_files(files: &[Listed], saved: &[FilePosition]) -> Result<Ve
             .filter(|_| !position.is_gone)
             .or_else(|| by_identity.get(&position.identity).filter(|_| position.identity.is_certain()));
         let (path, change) = match successor {
-            Some(file) if file.identity != position.identity && was_moved_aside(position) => continue,
+            Some(file) if was_rotated(position, file) => continue,
             Some(file) if file.version.bytes < position.bytes_done() => {
                 (file.path.clone(), "has been truncated since it was read")
             }
@@ -146,7 +146,10 @@ fn stem(name: &str) -> String {
 }
 
 /// Whether the file lies whole beside its old path, as after the rotation of a log that is read by its own path.
-fn was_moved_aside(position: &FilePosition) -> bool {
+fn was_rotated(position: &FilePosition, successor: &Listed) -> bool {
+    if successor.identity == position.identity || successor.is_backed_up_as(position.identity) {
+        return false;
+    }
     let folder = Path::new(&position.path).parent().filter(|folder| folder.is_absolute());
     let siblings = folder.and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
     let mut metadata = siblings.filter_map(|sibling| sibling.ok()?.metadata().ok());
