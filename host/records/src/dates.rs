@@ -24,7 +24,9 @@ const TIMES: [&str; 4] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
 
 /// What a wall clock shows, and its offset if the text has one.
 pub(crate) fn parse(text: &[u8]) -> Option<(civil::DateTime, Option<Offset>)> {
-    let (date, rest) = take(&DATES, text, |parts| parts.to_date().ok().filter(has_century))?;
+    // Browsers and Java put a narrow space before `PM`.
+    let text = str::from_utf8(text).ok()?.replace(['\u{202f}', '\u{a0}'], " ");
+    let (date, rest) = take(&DATES, text.as_bytes(), |parts| parts.to_date().ok().filter(has_century))?;
     if rest.is_empty() {
         return Some((date.into(), None));
     }
@@ -36,6 +38,12 @@ pub(crate) fn parse(text: &[u8]) -> Option<(civil::DateTime, Option<Offset>)> {
         rest => Some(take(&["%z", "%:z"], rest, BrokenDownTime::offset).filter(|(_, rest)| rest.is_empty())?.0),
     };
     Some((date.to_datetime(time), offset))
+}
+
+/// Whether the text is a real date in this pattern.
+#[cold]
+pub(crate) fn fits(pattern: &str, text: &str) -> bool {
+    civil::DateTime::strptime(pattern, text).is_ok()
 }
 
 /// A pattern's `%Y` takes `24` for the year 24, which nobody means.

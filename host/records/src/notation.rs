@@ -34,6 +34,12 @@ impl Notation {
         matches!(self, Self::Stated(DecimalMark::Comma) | Self::Unknown) && text.contains(&b'.')
     }
 
+    /// What is known where a whole number is wanted. There `12.000` is as likely to be twelve thousand.
+    #[inline]
+    pub fn of_whole_number(self, text: &[u8]) -> Self {
+        if self == Self::LikelyPoint && text.ends_with(b".000") { Self::Unknown } else { self }
+    }
+
     /// Spells a number as a program would. It gives none for what is no number, or else what was expected.
     #[cold]
     pub fn respell(self, text: &[u8]) -> Result<Option<String>, &'static str> {

@@ -1,5 +1,8 @@
 //! Numbers as JSON and spreadsheets spell them.
 
+/// From here on a spreadsheet saves a number as it shows it, rounded.
+const LEAST_ROUNDED: u64 = 100_000_000_000;
+
 /// The length of the JSON number at the start of `bytes`, if there is one.
 #[inline(always)]
 pub(crate) fn json_number_length(bytes: &[u8]) -> Option<usize> {
@@ -50,8 +53,6 @@ pub(crate) fn parse_int(text: &[u8]) -> Option<i64> {
 
 #[cold]
 fn parse_padded_int(text: &[u8]) -> Option<i64> {
-    /// From here on a spreadsheet saves a number as it shows it, rounded, as in `1.23457E+11`.
-    const LEAST_ROUNDED: u64 = 100_000_000_000;
     let text = str::from_utf8(text).ok()?.trim();
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
@@ -63,6 +64,14 @@ fn parse_padded_int(text: &[u8]) -> Option<i64> {
     let written: i64 = if moved.is_empty() { whole.parse() } else { [whole, moved].concat().parse() }.ok()?;
     let number = written.checked_mul(10_i64.checked_pow(u32::from(exponent) - moved.len() as u32)?)?;
     (number == written || number.unsigned_abs() < LEAST_ROUNDED).then_some(number)
+}
+
+/// Whether this is how a spreadsheet saves a long number: as it shows it, rounded, as in `1.23457E+15`.
+#[inline]
+pub(crate) fn looks_rounded(text: &[u8]) -> bool {
+    let [b'1'..=b'9', b'.' | b',', fraction @ .., b'E', b'+', tens, ones] = text else { return false };
+    let is_cut = |exponent: i64| exponent >= LEAST_ROUNDED.ilog10().into() && (fraction.len() as i64) < exponent;
+    fraction.iter().all(u8::is_ascii_digit) && parse_int(&[*tens, *ones]).is_some_and(is_cut)
 }
 
 pub(crate) fn parse_float(text: &[u8]) -> Option<f64> {

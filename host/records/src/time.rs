@@ -12,7 +12,8 @@ use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
 use crate::dates;
-use crate::number::{parse_float, parse_int};
+use crate::decode::Kind;
+use crate::number::{looks_rounded, parse_float, parse_int};
 
 /// Milliseconds since 1970-01-01T00:00:00Z.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -159,8 +160,8 @@ pub struct TimeParser {
     pub zone: Zone,
 }
 
-/// As seconds, these are the years 2001 to 2286; as milliseconds, they are early 1970.
-const LIKELY_SECONDS: Range<i64> = 1_000_000_000..10_000_000_000;
+/// As seconds, these are the years 1990 to 2286; as milliseconds, they are early 1970.
+const LIKELY_SECONDS: Range<i64> = 631_152_000..10_000_000_000;
 const EXCEL_DAYS_BEFORE_1970: f64 = 25_569.0;
 
 const NO_TIME: &str = "a time such as 2024-05-01T12:00:00Z (for another spelling, set `time-format`)";
@@ -185,19 +186,27 @@ impl TimeParser {
             .ok_or("a time before the year 10000 (if it is in other units, set `time-format` to \"us\" or \"ns\")")
     }
 
-    /// As [`Self::parse`], for a CSV cell, where a number may be a spreadsheet's date.
-    #[inline]
-    pub(crate) fn parse_cell(&self, text: &[u8]) -> Result<Timestamp, &'static str> {
+    /// As [`Self::parse`], for a record's value, where a bare number may be a date. A program that counts milliseconds
+    /// from 0 passes through the short ones, so those are doubted only in text, and a count of days only in CSV.
+    #[inline(always)]
+    pub(crate) fn parse_value(&self, text: &[u8], kind: Kind) -> Result<Timestamp, &'static str> {
+        if kind == Kind::Cell && looks_rounded(text) {
+            return Err("a time with all its digits (a spreadsheet has rounded this one)");
+        }
         let time = self.parse(text)?;
+        let is_date = |pattern| self.is_bare_number(text) && dates::fits(pattern, &time.0.to_string());
         match time.0 {
             // The years 1982 to 2064.
-            30_000..60_000 if self.is_bare_number(text) => Err(
+            30_000..60_000 if kind == Kind::Cell && self.is_bare_number(text) => Err(
                 "milliseconds since 1970 (this looks like a spreadsheet's date; set `time-format` to \"excel\" or \"ms\")",
             ),
-            19_000_101..21_000_101 if self.is_bare_number(text) => {
+            19_000_101..21_000_101 if kind != Kind::Literal && is_date("%Y%m%d") => {
                 Err("milliseconds since 1970 (this looks like a date; set `time-format` to \"%Y%m%d\" or \"ms\")")
             }
-            19_000_101_000_000..21_000_101_000_000 if self.is_bare_number(text) => {
+            190_001_010_000..210_001_010_000 if is_date("%Y%m%d%H%M") => {
+                Err("milliseconds since 1970 (this looks like a date; set `time-format` to \"%Y%m%d%H%M\" or \"ms\")")
+            }
+            19_000_101_000_000..21_000_101_000_000 if is_date("%Y%m%d%H%M%S") => {
                 Err("milliseconds since 1970 (this looks like a date; set `time-format` to \"%Y%m%d%H%M%S\" or \"ms\")")
             }
             _ => Ok(time),

@@ -6,9 +6,9 @@ use base64::prelude::BASE64_STANDARD;
 use super::tokens::{Kind, Token, Tokens};
 use super::{Decoder, Need, Wanted, is_json};
 use crate::notation::Notation;
-use crate::number::{is_json_number, normalize_decimal, parse_float, parse_int};
+use crate::number::{is_json_number, looks_rounded, normalize_decimal, parse_float, parse_int};
 use crate::text::{append_json_string, excerpt};
-use crate::{Column, Scalar, TimeParser};
+use crate::{Column, Scalar, TimeFormat, TimeParser, Timestamp};
 
 /// What was expected in place of a value.
 type Expected = &'static str;
@@ -23,15 +23,17 @@ pub(super) fn column(
 ) -> Column {
     let converter = Converter { tokens, wanted, report };
     match wanted.scalar {
-        Scalar::Int => converter
-            .words(|kind, text| number(notation, kind, text, parse_int, "a 64-bit whole number").map(i64::to_le_bytes)),
-        Scalar::Float => {
-            converter.words(|kind, text| number(notation, kind, text, parse_float, "a number").map(f64::to_le_bytes))
-        }
-        Scalar::Timestamp => converter.words(|kind, text| {
-            let time = if kind == Kind::Cell { times.parse_cell(text) } else { times.parse(text) };
-            time.map(|time| time.0.to_le_bytes())
+        Scalar::Int => converter.words(|kind, text| {
+            number(notation.of_whole_number(text), kind, text, parse_int, "a 64-bit whole number").map(i64::to_le_bytes)
         }),
+        Scalar::Float => converter.words(|kind, text| match number(notation, kind, text, parse_float, "a number")? {
+            // This is how NumPy and others leave a value out.
+            float if float.is_nan() && wanted.need == Need::Optional => Err("a number"),
+            float => Ok(float.to_le_bytes()),
+        }),
+        Scalar::Timestamp => {
+            converter.words(|kind, text| time(times, notation, kind, text).map(|time| time.0.to_le_bytes()))
+        }
         Scalar::Bool => converter.run(|column, token| push_bool(column, tokens.text(token))),
         Scalar::Decimal => converter.run(|column, token| {
             number(notation, token.kind(), tokens.text(token), |text| push_decimal(column, text), "a decimal number")
@@ -45,6 +47,9 @@ pub(super) fn column(
                 Kind::Cell if span.is_empty() && wanted.need != Need::Required => return Err("text"),
                 _ if wanted.need == Need::Key && span.len() > Decoder::MAX_KEY_BYTES => {
                     return Err("a key of at most 64 KiB");
+                }
+                Kind::Cell if wanted.need == Need::Key && looks_rounded(tokens.text(token)) => {
+                    return Err("a key with all its digits (a spreadsheet has rounded this one)");
                 }
                 _ => column.push_span(buffer, span),
             }
@@ -108,7 +113,9 @@ impl<Report: FnMut(u32, String)> Converter<'_, Report> {
 
 /// Whether text that is no value of its type is a usual way to leave a value out. In a text field, `NA` is text.
 fn spells_absence(text: &[u8]) -> bool {
-    ["", "NA", "N/A", "#N/A", "null"].iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
+    ["", "NA", "N/A", "#N/A", "<NA>", "NaN", "null", "None", "\\N"]
+        .iter()
+        .any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
 }
 
 fn push_bool(column: &mut Column, text: &[u8]) -> Result<(), Expected> {
@@ -132,6 +139,20 @@ fn number<T>(
         Some(number) => Ok(number),
         None if is_literal || notation == Notation::LikelyPoint && parse_float(text).is_some() => Err(expected),
         None => notation.respell(text)?.and_then(|text| parse(text.as_bytes())).ok_or(expected),
+    }
+}
+
+/// As [`number`], for a time, which may be a number or not.
+#[inline(always)]
+fn time(times: &TimeParser, notation: Notation, kind: Kind, text: &[u8]) -> Result<Timestamp, Expected> {
+    let time = times.parse_value(text, kind);
+    if kind == Kind::Literal || time.is_ok() && !notation.doubts(text) || matches!(times.format, TimeFormat::Pattern(_))
+    {
+        return time;
+    }
+    match notation.respell(text)? {
+        Some(number) if number.as_bytes() != text => times.parse_value(number.as_bytes(), kind),
+        _ => time,
     }
 }
 

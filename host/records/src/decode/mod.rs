@@ -16,6 +16,7 @@ use json::PathTree;
 pub(crate) use json::is_json;
 use messages::EnvelopeField;
 pub use messages::{Message, Messages};
+pub(crate) use tokens::Kind;
 use tokens::Tokens;
 
 use crate::notation::Notation;

@@ -6,7 +6,7 @@ use super::BadRecord;
 use crate::Format;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Missing,
     Null,
     /// Part of a malformed record, which has been reported already.

@@ -106,3 +106,18 @@ fn values_of_every_type_are_written_as_they_are_read() {
     encoder.encode(&table, &mut written);
     assert_eq!(String::from_utf8(written).unwrap(), file);
 }
+
+#[test]
+fn what_libraries_write_for_no_value_is_absent() {
+    let fields = [Field::optional("x", Float), Field::optional("n", Int)];
+    assert_eq!(decode(&fields, "x,n\nnan,NaN\nNone,<NA>\n\\N,NULL"), [r#"{"x":null,"n":null}"#; 3]);
+}
+
+#[test]
+fn a_key_that_a_spreadsheet_has_rounded_is_bad() {
+    let mut projection = Projection::default();
+    projection.key("card");
+    let (format, records) = split_header("card\n1.23457E+15\n1.5E+03\n1234567890123456");
+    let bad = Decoder::new(projection, TimeParser::default()).decode(&format, records).unwrap().bad;
+    assert!(matches!(&bad[..], [only] if only.row == 0 && only.cause.contains("has rounded")), "{bad:?}");
+}

@@ -1,5 +1,5 @@
 use weir_records::DecimalMark::{self, Comma, Point};
-use weir_records::Scalar::{self, Decimal, Float, Int};
+use weir_records::Scalar::{self, Decimal, Float, Int, Timestamp};
 use weir_records::{Decoder, Field, Format, Projection, TimeParser};
 
 use crate::split_header;
@@ -55,5 +55,36 @@ fn what_is_no_whole_number_or_has_been_rounded_is_refused() {
         ["1.5", "1.300", "1e-1", "1.23457E+11", "1e19", "1,23,4", "--1", "(-1)", "1 2", "$1", "-", ".-1e2", "1.é"]
     {
         assert!(cell(Int, None, ',', text).starts_with("expected a 64-bit whole number"), "{text}");
+    }
+}
+
+#[test]
+fn a_whole_number_may_be_in_thousands() {
+    for delimiter in [',', '\t'] {
+        assert!(cell(Int, None, delimiter, "12.000").contains("set `decimal`"));
+        assert_eq!([Point, Comma].map(|mark| cell(Int, Some(mark), delimiter, "12.000")), ["12", "12000"]);
+        assert_eq!(["0.000", "1200.000"].map(|text| cell(Int, None, delimiter, text)), ["0", "1200"]);
+    }
+    assert_eq!(decode(Int, None, &Format::JsonLines, br#"{"n":12.000}"#), "12");
+}
+
+#[test]
+fn a_time_is_spelt_like_any_number_but_never_rounded() {
+    for (delimiter, text) in [(',', "1,700,000,000,000"), (';', "1700000000000,0"), (',', "1.700000000000E+12")] {
+        assert!(cell(Timestamp, None, delimiter, text).contains("2023-11-14T22:13:20Z"), "{text}");
+    }
+    for (delimiter, text) in [(',', "1.70001E+12"), (';', "1,70001E+12")] {
+        assert!(cell(Timestamp, None, delimiter, text).contains("has rounded"), "{text}");
+    }
+}
+
+#[test]
+fn a_date_in_json_is_not_taken_for_milliseconds() {
+    let time = |value| decode(Timestamp, None, &Format::JsonLines, format!("{{\"n\":{value}}}").as_bytes());
+    for value in ["\"20240501\"", "202405011200", "20240501120000"] {
+        assert!(time(value).contains("looks like a date"), "{value}");
+    }
+    for value in ["45413", "20240501", "\"20249999\""] {
+        assert!(time(value).contains("1970-01-01T"), "{value}");
     }
 }

@@ -32,6 +32,7 @@ fn numbers_count_in_the_named_unit() {
 #[test]
 fn an_ambiguous_time_is_not_guessed() {
     assert!(parse(None, "UTC", "1700000000").contains("looks like seconds"));
+    assert!(parse(None, "UTC", "946684800").contains("looks like seconds"));
     assert!(parse(None, "UTC", "1700000000000000").contains("\"us\" or \"ns\""));
     assert!(parse(None, "UTC", "01/02/2024").contains("set `time-format`"));
     assert_eq!(parse(Some("%d/%m/%Y"), "Europe/Paris", "01/02/2024"), "2024-01-31T23:00:00Z");
@@ -45,6 +46,7 @@ fn a_date_with_its_year_first_or_its_month_by_name_needs_no_format() {
     for text in [
         "2024/09/01 17:30",
         "September 1, 2024 5:30 PM",
+        "Sep 1, 2024, 5:30\u{202f}PM",
         "1 Sep 2024, 5:30:00 pm",
         "2024-09-01 15:30:00.000 UTC",
         "2024-09-01 10:30:00 -05:00",
