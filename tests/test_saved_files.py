@@ -266,11 +266,12 @@ def test_a_log_that_is_rotated_and_compressed_is_not_read_again():
         (b"PK\x03\x04\x00\x00\xff\n", "save a workbook as CSV"),
         ("Title\n\naccount,amount,ts\na,x,0\n", "in:4: field `amount`"),
         ("Title\nacount,amount,ts\na,1,0\n", "no column `account`; it has: acount, amount, ts"),
+        ("Title\naccount,sum,when\na,1,0\n", "it has: account, sum, when"),
         ("a,1,0\naccount,amount,ts\na,1,0\n", "the CSV header has no column"),
         ("account;amount;ts\na;1.000;0\n", 'reads only one way (set `decimal` to "." or ","), found "1.000"'),
         ("account,amount,ts\na,1,01/02/2024\n", "in:2: field `ts`: expected a date that tells the day from the month"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_what_cannot_be_read_is_named_with_its_line(content, message):
     assert message in refused(*RUN, "-i", write("in", content))
@@ -282,3 +283,18 @@ def test_the_job_file_or_a_flag_settles_what_is_ambiguous():
     run = ["run", write("job.toml", job), "--key", "account", "--time", "ts", "--time-format", "%d/%m/%Y"]
     assert parse(weir(*run).stdout)[0]["balance"] == 1000
     assert parse(weir(*run, "--decimal", ".").stdout)[0]["balance"] == 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{ \n "account": "a", "amount": 1, "ts": 0\n}\n',
+        '{"account": "a",\n "amount": 1,\n "ts": 0}\n',
+        '{"account": "a", "amount": 1, "ts": 0},\n',
+        "account\tamount\tts\tnote (a, b, c, d, e)\na\t1\t0\tx\n",
+    ],
+)
+def test_a_layout_that_was_typed_by_hand_is_read(content):
+    write("in", content)
+    weir(*BALANCE)
+    assert balances() == [1]

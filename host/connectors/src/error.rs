@@ -26,7 +26,7 @@ pub enum Error {
         line: u64,
     },
     /// Compressed data or a JSON array stops before its end.
-    #[error("{split} is cut short: it ends within its compressed data or its JSON")]
+    #[error("{split} is cut short: it ends within its compressed data, or its JSON lacks a closing bracket")]
     CutShort {
         /// The file or the stream.
         split: String,

@@ -117,7 +117,9 @@ fn recognize(head: &[u8]) -> Found {
             [b'{' | b']', ..] => return Found::Layer(Layer::JsonDocument),
             _ => {}
         },
-        [b'{', b'\r' | b'\n', ..] => return Found::Layer(Layer::JsonDocument),
+        [b'{', ..] if matches!(first_line(text), Some([.., b'{' | b'[' | b','])) => {
+            return Found::Layer(Layer::JsonDocument);
+        }
         _ => {}
     }
     match memchr::memchr2(b'\r', b'\n', text).map(|end| &text[end..]) {
@@ -125,4 +127,9 @@ fn recognize(head: &[u8]) -> Found {
         Some([b'\n', ..] | [b'\r', b'\n', ..]) => Found::Lines,
         Some(_) => Found::Layer(Layer::LoneReturns),
     }
+}
+
+/// The first line without the spaces at its end, once it has ended.
+fn first_line(text: &[u8]) -> Option<&[u8]> {
+    memchr::memchr2(b'\r', b'\n', text).map(|end| text[..end].trim_ascii_end())
 }
