@@ -298,3 +298,12 @@ def test_a_layout_that_was_typed_by_hand_is_read(content):
     write("in", content)
     weir(*BALANCE)
     assert balances() == [1]
+
+
+def test_an_optional_field_that_no_record_has_is_reported():
+    def warnings(header):
+        data = write("weather.csv", f"origin,{header},time_hour\nEWR,,2013-01-01\nEWR,39,2013-01-01\n")
+        return weir("run", SAMPLES / "daily-weather", "-i", data).stderr
+
+    assert "had the optional field `temp`" in warnings("Temp (F)")
+    assert "`temp`" not in warnings("Temp")

@@ -135,6 +135,9 @@ pub fn notice(notice: Notice<'_>, quiet: bool, verbose: bool) {
         Notice::TroubleOver(problem) => {
             say(format_args!("note: {} works again", problem.split_once(": ").map_or(problem, |(end, _)| end)));
         }
+        Notice::AlwaysAbsent { field, input } if !quiet => {
+            say(format_args!("warning: no record of `{input}` had the optional field `{}`", Printable(field)));
+        }
         Notice::HeldBack { split, input } => {
             say(format_args!(
                 "warning: {} is silent and holds back event time; see `idle-timeout` under [inputs.{input}]",

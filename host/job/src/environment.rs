@@ -124,6 +124,13 @@ pub enum Notice<'a> {
     Trouble(&'a str),
     /// That is over.
     TroubleOver(&'a str),
+    /// The run is ending, and none of its records had a value for an optional field.
+    AlwaysAbsent {
+        /// The field.
+        field: &'a str,
+        /// Its input.
+        input: &'a str,
+    },
     /// A silent split has been holding back event time while others go on.
     HeldBack {
         /// The split.

@@ -11,6 +11,7 @@
 //! An upgrade ends the steps at a checkpoint's barrier, and starts new readers and tasks over the same stores while
 //! that checkpoint is being written.
 
+mod absence;
 mod bookkeeping;
 mod checkpointer;
 pub(crate) mod exchange;

@@ -11,6 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use weir_records::Timestamp;
 
+use super::absence::Absence;
 use super::provenance::LineFinder;
 use super::reader::{DecodedChunk, Event, Feed};
 use super::rejects::Rejects;
@@ -46,6 +47,7 @@ pub(super) struct Sequencer {
     shared: Arc<Shared>,
     feeds: Vec<Feed>,
     splits: Vec<Splits>,
+    absences: Vec<Absence>,
     /// The broadcast inputs whose first records have not all been read. Until they have, no other input is.
     loading: Vec<usize>,
     /// The inputs in the order in which they were last served.
@@ -71,6 +73,7 @@ impl Sequencer {
         });
         Self {
             splits: splits.collect(),
+            absences: vec![Absence::default(); job.inputs.len()],
             loading: (0..job.inputs.len()).filter(|&input| job.inputs[input].is_broadcast).collect(),
             turns: (0..job.inputs.len()).collect(),
             watermarks: vec![Timestamp::MIN; job.stages.len()],
@@ -115,6 +118,10 @@ impl Sequencer {
                 () = reach(wake_at) => self.wake_if_due().await?,
             }
         }
+        self.absences
+            .iter()
+            .zip(&shared.job.inputs)
+            .for_each(|(absence, input)| absence.report(input, &shared.environment));
         // A job that has drained before and has read nothing since must not finish twice.
         if !was_stopped && !shared.job.flags.no_drain && !self.state.has_drained {
             self.state.has_drained = true;
@@ -192,6 +199,7 @@ impl Sequencer {
         self.shared.environment.progress.read.fetch_add(rows as u64, Relaxed);
         self.shared.meters.inputs[input].1.fetch_add(rows as u64, Relaxed);
         self.records_read += rows as u64;
+        self.absences[input].note(&self.shared.job.inputs[input], &source.records.table);
         let before = self.splits[input].read(source.chunk.split, source.chunk.position.take(), watermark);
         source.records.watermarks.iter_mut().for_each(|own| *own = before.max(*own));
 

@@ -154,6 +154,12 @@ impl Decoder {
         Self { decimal_mark, ..self }
     }
 
+    /// The position of each optional field's column, and its path.
+    pub fn optional_fields(&self) -> impl Iterator<Item = (usize, &str)> {
+        let optional = self.projection.columns.iter().enumerate().filter(|(_, wanted)| wanted.need == Need::Optional);
+        optional.map(|(column, wanted)| (column, &*self.projection.paths[wanted.path]))
+    }
+
     /// Decodes whole records, of at most 64 MiB together. It fails only if a CSV header lacks a needed column.
     pub fn decode(&self, format: &Format, chunk: &[u8]) -> Result<Decoded, String> {
         let mut tokens = Tokens::new(chunk, &self.projection.paths);
