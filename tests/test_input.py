@@ -288,6 +288,17 @@ def test_a_terminal_shows_a_progress_line_that_the_summary_replaces():
     assert "\r\x1b[2Kdone: 1,500 records in, 1,500 rows out" in os.read(ours, 10_000).decode()
 
 
+@pytest.mark.parametrize("format", ["jsonl", "csv"])
+def test_rows_cannot_drive_a_terminal(format):
+    ours, theirs = os.openpty()
+    data = write("in.jsonl", payments(1, account="a\x1b]0;title\x07\x9b\u202e"))
+    finish(start("run", SAMPLES / "balance", "-i", data, "--output-format", format, stdout=theirs))
+    shown = ""
+    while "title" not in shown or not shown.endswith("\n"):
+        shown += os.read(ours, 1000).decode()
+    assert shown.replace("\r\n", "").isprintable()
+
+
 def test_an_operator_runs_with_no_key_unless_it_has_keyed_state():
     run = ["run", SAMPLES / "split-buffer/operator.wasm", "-p", 3]
     assert len(parse(weir(*run, stdin=jsonl({"id": n, "amount": 1} for n in range(50))).stdout)) == 50

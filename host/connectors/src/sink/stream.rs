@@ -1,11 +1,12 @@
 //! A stream that several tasks write to, such as standard output.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Mutex;
+use weir_records::Printable;
 
 use super::{Target, Writer};
 use crate::{Error, Result};
@@ -23,7 +24,7 @@ struct OpenStream {
 }
 
 enum Stream {
-    StandardOutput,
+    StandardOutput { is_terminal: bool },
     Other(Box<dyn AsyncWrite + Send + Unpin>),
 }
 
@@ -33,9 +34,9 @@ impl SharedStream {
         Self::of(Stream::Other(Box::new(stream)))
     }
 
-    /// Shares the process's standard output.
+    /// Shares the process's standard output. On a terminal, control characters are shown and not obeyed.
     pub fn standard_output() -> Self {
-        Self::of(Stream::StandardOutput)
+        Self::of(Stream::StandardOutput { is_terminal: io::stdout().is_terminal() })
     }
 
     fn of(stream: Stream) -> Self {
@@ -60,11 +61,11 @@ impl SharedStream {
 impl Stream {
     async fn write(&mut self, lines: &[u8]) -> Result<()> {
         let written = match self {
-            // For a few rows, going to another thread and back costs more than all the rest of their handling.
-            Self::StandardOutput if lines.len() <= PROMPT_BYTES && has_room() => print(lines),
-            Self::StandardOutput => {
-                let lines = lines.to_vec();
-                tokio::task::spawn_blocking(move || print(&lines)).await.unwrap_or_else(|error| Err(error.into()))
+            Self::StandardOutput { is_terminal: false } => print_async(lines).await,
+            Self::StandardOutput { is_terminal: true } => {
+                let text = String::from_utf8_lossy(lines);
+                let shown: String = text.lines().map(|line| format!("{}\n", Printable(line))).collect();
+                print_async(shown.as_bytes()).await
             }
             Self::Other(stream) => stream.write_all(lines).await.and(stream.flush().await),
         };
@@ -73,6 +74,15 @@ impl Stream {
             _ => Error::at("standard output")(error),
         })
     }
+}
+
+async fn print_async(lines: &[u8]) -> io::Result<()> {
+    // For a few rows, going to another thread and back costs more than all the rest of their handling.
+    if lines.len() <= PROMPT_BYTES && has_room() {
+        return print(lines);
+    }
+    let lines = lines.to_vec();
+    tokio::task::spawn_blocking(move || print(&lines)).await?
 }
 
 /// Asking leaves the descriptor as it is. Making it non-blocking would change it for every process that shares it.
