@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from harness import ROOT, SAMPLES, parse, payments, refused, weir, write
+from harness import ROOT, SAMPLES, finish, parse, payments, refused, start, weir, write
 from job_schema import job_schema
 
 GOOD_JOB = f"""[inputs.txns]
@@ -28,6 +28,10 @@ key = "account"
         ("time =", "time\u00a0=", 3, "U+00A0, which is not a plain space"),
         ("[inputs.txns]", "```toml\n[inputs.txns]", 1, "a Markdown fence"),
         ('"5s"', "5", 4, '`5` is not a duration such as "250ms"'),
+        ('"5s"', '"1M"', 4, "months or years"),
+        ('"5s"', '"1 year"', 4, "months or years"),
+        ("[inputs.txns]", "[inputs]", 4, "as in [inputs.NAME]"),
+        ('"in.jsonl"', '""', 1, "has an empty `path`"),
         ('"ts"', "ts", 3, "quoted"),
         ('time = "ts"', 'zone = "Mars"', 3, 'use a name such as "America/New_York"'),
         ('time = "ts"', "", 1, "no `time` field"),
@@ -120,3 +124,9 @@ def test_a_wrong_job_file_fits_neither_the_schema_nor_weir(old, new):
     assert job_schema().is_valid(tomllib.loads(GOOD_JOB)) and not job_schema().is_valid(tomllib.loads(job))
     write("in.jsonl", payments(5))
     refused("run", write("job.toml", job))
+
+
+def test_a_step_in_single_brackets_is_told_to_double_them():
+    write("job.toml", GOOD_JOB)
+    result = finish(start("test", write("a.test.toml", "[step]\nsend = []\n")))
+    assert "its brackets must be double" in result.stdout + result.stderr

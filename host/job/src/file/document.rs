@@ -47,7 +47,10 @@ impl Document {
             let span = place(&error);
             self.error(span.clone(), syntax_problem(error.message(), self.line_around(span.start).1))
         })?;
-        T::deserialize(tables).map_err(|error| self.error(place(&error), with_suggestion(error.message())))
+        T::deserialize(tables).map_err(|error| {
+            let span = place(&error);
+            self.error(span.clone(), shape_problem(error.message(), self.line_around(span.start).1))
+        })
     }
 
     /// A path that the file gives, which is relative to the file.
@@ -100,5 +103,14 @@ fn syntax_problem(message: &str, line: &str) -> String {
         "text must be quoted".to_owned()
     } else {
         message.to_owned()
+    }
+}
+
+/// Why a line of TOML does not fit the file.
+fn shape_problem(message: &str, line: &str) -> String {
+    if message.ends_with("map, expected a sequence") && line.trim_start().starts_with('[') {
+        "there may be several of these, so its brackets must be double".to_owned()
+    } else {
+        with_suggestion(message)
     }
 }

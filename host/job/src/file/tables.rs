@@ -44,6 +44,7 @@ pub(crate) struct JobTable {
 /// A stream that the job reads.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[serde(expecting = "a table with a name, as in [inputs.NAME]")]
 pub(crate) struct InputTable {
     /// A file, a folder, `-` for standard input, or `kafka://HOST:PORT/TOPIC`.
     pub path: Option<PathBuf>,
@@ -74,6 +75,7 @@ pub(crate) struct InputTable {
 /// A component, and how it is run.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[serde(expecting = "a table with a name, as in [operators.NAME]")]
 pub(crate) struct OperatorTable {
     /// The `.wasm` file.
     #[schemars(with = "PathBuf")]
@@ -173,6 +175,7 @@ pub(crate) struct LimitsTable {
 /// Where an output goes. By default, that is standard output.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table with a name, as in [outputs.NAME]")]
 pub(crate) struct OutputTable {
     /// A folder, or `kafka://HOST:PORT/TOPIC`.
     pub path: Option<PathBuf>,

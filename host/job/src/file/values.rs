@@ -11,6 +11,12 @@ use weir_records::Timestamp;
 
 /// Reads a duration such as `250ms`, `5s` or `1h 30m`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let mut units = text.split(|c: char| !c.is_alphabetic());
+    if units.any(|unit| unit == "M" || unit.starts_with("mo") || unit.starts_with('y')) {
+        return Err(format!(
+            "`{text}` is in months or years, whose lengths vary; give days, as in \"30d\", or \"m\" for minutes"
+        ));
+    }
     humantime::parse_duration(text)
         .map_err(|_| format!("`{text}` is not a duration such as \"250ms\", \"5s\" or \"1h\""))
 }

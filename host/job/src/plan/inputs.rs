@@ -83,6 +83,9 @@ impl Planner {
                     is_endless |= !ends;
                     Origin::Topic(reading)
                 }
+                (_, Some(_)) if table.path.as_ref().is_some_and(|path| path.as_os_str().is_empty()) && !is_flag => {
+                    return invalid("has an empty `path`");
+                }
                 _ if flags.supplied.contains(name) => Origin::Posted,
                 (Some(_), _) => Origin::Posted,
                 (None, Some(path)) => origin_of(path.to_owned()),
