@@ -68,26 +68,16 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(name):
     assert parse(piped.stdout) == expected
 
 
-TITLED = {"title.csv", "excel.csv"}
-
-
 def sending(name, data):
     write(name, data)
     step = f"send-file = '{name}'\nstate.balance = '''{json.dumps({ACCOUNT: 321})}'''"
     write("a.test.toml", f'job = "{SAMPLES}/balance"\n[[step]]\n{step}')
 
 
-@pytest.mark.parametrize("name", sorted(FILES.keys() - TITLED))
+@pytest.mark.parametrize("name", FILES)
 def test_a_scenario_sends_a_file_however_it_was_saved(name):
     sending(name, FILES[name])
     assert weir("test").stdout.endswith("1 passed, 0 failed\n")
-
-
-@pytest.mark.parametrize("name", sorted(TITLED))
-def test_a_scenario_fails_on_a_title_above_the_header(name):
-    sending(name, FILES[name])
-    done = finish(start("test"))
-    assert done.returncode == 1 and f"{name}: the CSV header has no column" in done.stdout
 
 
 def test_a_scenario_refuses_a_file_that_is_cut_short_or_unpacks_to_too_much():
@@ -104,7 +94,7 @@ def test_a_server_says_why_it_refuses_a_body_that_is_not_plain_lines(tenant):
         "is indented JSON": ["pretty.json", "objects.json"],
         "expected a JSON object on each line": ["array.json"],
         "lines end in CR alone": ["mac.csv", "mac.jsonl"],
-        "the CSV header has no column": TITLED,
+        "the CSV header has no column": ["title.csv", "excel.csv"],
     }
     for cause, names in causes.items():
         for name in names:

@@ -117,10 +117,15 @@ pub struct Chunk {
 }
 
 impl Chunk {
-    /// All of a file or a request that is in memory, unless it is blank. Its name may tell its format.
-    pub fn whole(split: SplitId, name: Arc<str>, format: Option<FormatName>, mut bytes: Vec<u8>) -> Option<Self> {
-        let format = format.or_else(|| FormatName::of_path((*name).as_ref()));
-        Framer::new(split, name, format, Arc::default()).cut(&mut bytes, true).ok().flatten()
+    /// All of a request that is in memory, unless it is blank. Any CSV header is its first line.
+    pub fn whole(split: SplitId, name: Arc<str>, format: FormatName, mut bytes: Vec<u8>) -> Option<Self> {
+        Framer::new(split, name, Some(format), Arc::default()).cut(&mut bytes, true).ok().flatten()
+    }
+
+    /// As [`Self::whole`], for a file. Its name may tell its format, and a title may stand above its header.
+    pub fn whole_file(split: SplitId, name: Arc<str>, options: &ReadOptions, mut bytes: Vec<u8>) -> Option<Self> {
+        let format = FormatName::of_path((*name).as_ref());
+        Framer::new(split, name, format, Arc::clone(&options.needed_fields)).cut(&mut bytes, true).ok().flatten()
     }
 
     pub(crate) fn of_messages(

@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 use weir_checkpoint::Storage;
 use weir_checkpoint::object_store::memory::InMemory;
-use weir_connectors::{Chunk, NewSplit, Source, SourceEvent, SplitId};
+use weir_connectors::{Chunk, NewSplit, ReadOptions, Source, SourceEvent, SplitId};
 use weir_operator::LogLine;
 use weir_records::Timestamp;
 
@@ -58,11 +58,17 @@ pub struct Rehearsal {
 }
 
 struct Running {
-    /// The way into each input, and whether that has event time.
-    inputs: BTreeMap<String, (mpsc::Sender<SourceEvent>, bool)>,
+    inputs: BTreeMap<String, Inlet>,
     control: Control,
     environment: Environment,
     task: AbortOnDropHandle<Result<Summary>>,
+}
+
+/// The way into an input.
+struct Inlet {
+    sender: mpsc::Sender<SourceEvent>,
+    options: ReadOptions,
+    has_event_time: bool,
 }
 
 struct Script(mpsc::Receiver<SourceEvent>);
@@ -95,7 +101,10 @@ impl Rehearsal {
             for event in [SourceEvent::Found(vec![split]), SourceEvent::CaughtUp] {
                 sender.try_send(event).expect("the channel has room for both");
             }
-            inputs.insert(input.name.clone(), (sender, input.time.is_some()));
+            inputs.insert(
+                input.name.clone(),
+                Inlet { sender, options: input.options.clone(), has_event_time: input.time.is_some() },
+            );
             scripts.insert(input.name.clone(), Script(events));
         }
         let (environment, (control, requests)) = (self.environment(scripts), Control::new());
@@ -106,13 +115,14 @@ impl Rehearsal {
 
     /// Has an input handle these records. Messages call them `name`, whose extension may tell their format.
     pub async fn send(&mut self, input: &str, name: &str, records: Vec<u8>) -> Result<()> {
-        let Some(chunk) = Chunk::whole(ONLY_SPLIT, name.into(), None, records) else { return Ok(()) };
+        let options = &self.running()?.inputs[input].options;
+        let Some(chunk) = Chunk::whole_file(ONLY_SPLIT, name.into(), options, records) else { return Ok(()) };
         self.deliver(input, SourceEvent::Records(chunk)).await
     }
 
     /// Moves on the watermark of every input that has event time.
     pub async fn advance_watermark(&mut self, watermark: Timestamp) -> Result<()> {
-        let timed = self.running()?.inputs.iter().filter(|(_, (_, is_timed))| *is_timed);
+        let timed = self.running()?.inputs.iter().filter(|(_, inlet)| inlet.has_event_time);
         for input in timed.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
             self.deliver(&input, SourceEvent::Watermark(ONLY_SPLIT, watermark)).await?;
         }
@@ -147,7 +157,7 @@ impl Rehearsal {
     }
 
     async fn deliver(&mut self, input: &str, event: SourceEvent) -> Result<()> {
-        let (sender, _) = &self.running()?.inputs[input];
+        let sender = &self.running()?.inputs[input].sender;
         let (receipt, handled) = oneshot::channel();
         // If the job has failed, settling says why.
         if sender.send(event).await.is_ok() && sender.send(SourceEvent::Receipt(receipt)).await.is_ok() {

@@ -84,7 +84,7 @@ impl Intake {
     /// Takes JSON lines from a stream of the engine's own. Its watermarks are the engine's too.
     pub fn push(&mut self, lines: Vec<u8>, outlet: &mut dyn Outlet) -> Result<()> {
         let name = self.plan.job.inputs[self.input].name.as_str().into();
-        let Some(mut chunk) = Chunk::whole(SplitId(0), name, Some(FormatName::Jsonl), lines) else { return Ok(()) };
+        let Some(mut chunk) = Chunk::whole(SplitId(0), name, FormatName::Jsonl, lines) else { return Ok(()) };
         chunk.first_line += self.records;
         if let Event::Records(mut chunk) = self.decode(SourceEvent::Records(chunk))? {
             chunk.source.records.watermarks.clear();

@@ -104,7 +104,7 @@ impl Source for Follower {
             if let Some((format, first_line, bodies)) = self.reader.read(self.chunk_bytes).map_err(unreadable)? {
                 let offset = self.reader.offset;
                 inbox.read.store(offset, Relaxed);
-                let Some(mut chunk) = Chunk::whole(ONLY_SPLIT, Arc::clone(&name), Some(format), bodies) else {
+                let Some(mut chunk) = Chunk::whole(ONLY_SPLIT, Arc::clone(&name), format, bodies) else {
                     continue;
                 };
                 (chunk.first_line, chunk.position) =

@@ -30,7 +30,7 @@ impl HostedJob {
             while reader.offset() < unsaved.end
                 && let Some((format, first_line, bodies)) = reader.read(CHUNK_BYTES).map_err(Error::at(&self.folder))?
             {
-                let Some(mut chunk) = Chunk::whole(SplitId(0), input.as_str().into(), Some(format), bodies) else {
+                let Some(mut chunk) = Chunk::whole(SplitId(0), input.as_str().into(), format, bodies) else {
                     continue;
                 };
                 chunk.first_line = first_line;

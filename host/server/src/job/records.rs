@@ -38,7 +38,7 @@ impl HostedJob {
         if !body.ends_with(b"\n") {
             body.push(b'\n');
         }
-        let Some(chunk) = Chunk::whole(SplitId(0), "the body".into(), Some(format), body) else {
+        let Some(chunk) = Chunk::whole(SplitId(0), "the body".into(), format, body) else {
             return Ok(Accepted { records: 0, duplicate: false });
         };
         let checked = plan.check_records(&input, &chunk, crate::now());
