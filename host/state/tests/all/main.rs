@@ -3,6 +3,7 @@
 mod census;
 mod conformance;
 mod contents;
+mod maps;
 mod memory;
 mod model;
 mod snapshots;
