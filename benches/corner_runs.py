@@ -1,6 +1,7 @@
 """Lays a planned job out in a folder, runs it, and checks its output."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -31,6 +32,8 @@ class Job:
                 timed(WEIR, "run", folder, "--backend", backend, "--output", self.out)
                 self.out.rename(folder / f"history-{backend}")
         self.input_bytes = self.append(plan.files)
+        # Otherwise the run's own syncs would wait for these files.
+        os.sync()
 
     def append(self, files: Files) -> int:
         """Add to the input files, and return the number of bytes."""

@@ -66,18 +66,14 @@ def start_up(_: float, folder: Path) -> Iterator[Figure]:
 
 
 def run_workload(name: str, records: int, cores: int, folder: Path) -> Usage:
-    """The better of two runs on the heap. weir sets its parallelism by the cores that it is given."""
+    """One run on the heap. weir sets its parallelism by the cores that it is given."""
     source = workloads.dataset(CACHE, records, KEYS)
     taskset = ("taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores])))
-
-    def run() -> Usage:
-        with tempfile.TemporaryDirectory(dir=folder) as out:
-            flags = ("--input", source, "--interleave", "--output", out, "--log-format", "json")
-            usage = timed(*taskset, WEIR, "run", ROOT / "samples" / name, *flags)
-        assert summary(usage)["records_read"] == records, usage.log
-        return usage
-
-    return min(run(), run())
+    with tempfile.TemporaryDirectory(dir=folder) as out:
+        flags = ("--input", source, "--interleave", "--output", out, "--log-format", "json")
+        usage = timed(*taskset, WEIR, "run", ROOT / "samples" / name, *flags)
+    assert summary(usage)["records_read"] == records, usage.log
+    return usage
 
 
 def times(*runs: Usage) -> str:
@@ -87,8 +83,10 @@ def times(*runs: Usage) -> str:
 def scaling(scale: float, folder: Path) -> Iterator[Figure]:
     records = round(10_000_000 * scale)
     for name in workloads.REFERENCE:
-        one_core = run_workload(name, records, 1, folder)
-        large, small = (run_workload(name, count, 2, folder) for count in (records, records // 10))
+        # The medians of five. The three take turns, as the machine's speed drifts.
+        sizes = ((records, 1), (records, 2), (records // 10, 2))
+        rounds = [[run_workload(name, count, cores, folder) for count, cores in sizes] for _ in range(5)]
+        one_core, large, small = (sorted(runs)[2] for runs in zip(*rounds, strict=True))
         speed_up, growth = one_core.seconds / large.seconds, large.seconds / small.seconds
         yield Figure(f"Two cores over one, {name}", speed_up, "x", times(one_core, large), at_least=1.7)
         yield Figure(f"Time for ten times the input, {name}", growth, "x", times(small, large), under=12)
