@@ -150,12 +150,14 @@ impl Entries<'_> {
     /// numbers, times and ids do, and entries that are sized alike can be checked at once and then bisected.
     #[inline(always)]
     pub fn skip_towards(&mut self, key: SortKey<'_>) {
-        /// Fewer entries are read sooner one by one.
-        const FEW: usize = 8;
+        // A small map is read sooner one entry at a time.
+        if self.rest.len() < PAGE_BYTES / 3 {
+            return;
+        }
         let Some(first) = self.clone().next() else { return };
         let (size, key_length, value_length) = (first.span.len(), first.key.len(), first.value.len());
         // In a short entry, each length is one byte.
-        if self.rest.len() < FEW * size || size >= 0x80 {
+        if size >= 0x80 {
             return;
         }
         let is_alike = |entry: &&[u8]| [entry[0], entry[1 + key_length]] == [key_length as u8, value_length as u8];

@@ -165,7 +165,7 @@ fn split_upwards(
     is_at_end: bool,
 ) -> Result<()> {
     let (layout, column) = (life.layout, life.column);
-    // Keys such as times come in rising order, and would leave every left half empty by half for good.
+    // Keys such as times come in rising order, and nothing would ever fill up a left half.
     let is_rising = is_at_end && path.iter().all(|(branch, child)| child.end == cells.get(*branch, column).len());
     loop {
         let purge = Rewrite::purge(layout, life.horizon);
