@@ -297,3 +297,9 @@ def test_an_optional_field_that_no_record_has_is_reported():
 
     assert "had the optional field `temp`" in warnings("Temp (F)")
     assert "`temp`" not in warnings("Temp")
+
+
+def test_a_first_line_that_is_cut_after_a_comma_is_one_bad_record():
+    write("in", '{"account": "a",\n' + payments(1, 2))
+    weir(*BALANCE, "--dead-letter", "dead")
+    assert (balances(), len(committed("dead"))) == ([1, 3], 1)

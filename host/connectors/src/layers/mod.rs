@@ -117,9 +117,13 @@ fn recognize(head: &[u8]) -> Found {
             [b'{' | b']', ..] => return Found::Layer(Layer::JsonDocument),
             _ => {}
         },
-        [b'{', ..] if matches!(first_line(text), Some([.., b'{' | b'[' | b','])) => {
-            return Found::Layer(Layer::JsonDocument);
-        }
+        [b'{', ..] => match split_first_line(text) {
+            Some(([.., b'[' | b'{'] | [.., b'}', b','], _)) => return Found::Layer(Layer::JsonDocument),
+            // A log's first line may have been cut short, and then a whole record follows.
+            Some(([.., b','], [])) => return Found::TooLittle,
+            Some(([.., b','], [next, ..])) if *next != b'{' => return Found::Layer(Layer::JsonDocument),
+            _ => {}
+        },
         _ => {}
     }
     match memchr::memchr2(b'\r', b'\n', text).map(|end| &text[end..]) {
@@ -129,7 +133,7 @@ fn recognize(head: &[u8]) -> Found {
     }
 }
 
-/// The first line without the spaces at its end, once it has ended.
-fn first_line(text: &[u8]) -> Option<&[u8]> {
-    memchr::memchr2(b'\r', b'\n', text).map(|end| text[..end].trim_ascii_end())
+/// The first line and what follows, less the spaces between them, once that line has ended.
+fn split_first_line(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    memchr::memchr2(b'\r', b'\n', text).map(|end| (text[..end].trim_ascii_end(), text[end..].trim_ascii_start()))
 }
