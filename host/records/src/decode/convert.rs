@@ -113,7 +113,7 @@ impl<Report: FnMut(u32, String)> Converter<'_, Report> {
 
 /// Whether text that is no value of its type is a usual way to leave a value out. In a text field, `NA` is text.
 fn spells_absence(text: &[u8]) -> bool {
-    ["", "NA", "N/A", "#N/A", "<NA>", "NaN", "null", "None", "\\N"]
+    ["", "NA", "N/A", "#N/A", "<NA>", "NaN", "-NaN", "null", "None", "\\N"]
         .iter()
         .any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
 }

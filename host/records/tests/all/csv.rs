@@ -110,7 +110,7 @@ fn values_of_every_type_are_written_as_they_are_read() {
 #[test]
 fn what_libraries_write_for_no_value_is_absent() {
     let fields = [Field::optional("x", Float), Field::optional("n", Int)];
-    assert_eq!(decode(&fields, "x,n\nnan,NaN\nNone,<NA>\n\\N,NULL"), [r#"{"x":null,"n":null}"#; 3]);
+    assert_eq!(decode(&fields, "x,n\n-nan,NaN\nNone,<NA>\n\\N,NULL"), [r#"{"x":null,"n":null}"#; 3]);
 }
 
 #[test]
