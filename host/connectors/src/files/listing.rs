@@ -47,13 +47,15 @@ impl Listed {
 
     /// Whether a file lies beside this path as its backup, and so has been edited and not rotated.
     pub fn is_backed_up_as(&self, earlier: Identity) -> bool {
-        BACKUP_ENDINGS.iter().any(|ending| {
+        let identity = |ending: &str| {
             let mut backup = self.path.clone();
             backup.as_mut_os_string().push(ending);
             let confined = |folder: &Confinement| folder.open(&backup)?.metadata();
             let found = self.confinement.as_ref().map_or_else(|| backup.metadata(), confined);
-            found.is_ok_and(|metadata| Identity::of(&metadata) == earlier)
-        })
+            found.ok().map(|metadata| Identity::of(&metadata))
+        };
+        let numbered = (1u32..).map_while(|number| identity(&format!(".~{number}~")));
+        BACKUP_ENDINGS.into_iter().filter_map(identity).chain(numbered).any(|backup| backup == earlier)
     }
 
     /// A path that still leads to the file from another working directory.
