@@ -15,7 +15,7 @@ LANGUAGES := $(foreach pair,$(NEEDS),$(firstword $(subst :, ,$(pair))))
 AT_HAND := $(shell for pair in $(NEEDS); do command -v $${pair#*:} >/dev/null && echo $${pair%:*}; done)
 
 .PHONY: weir build test-guests demo test test-kafka lint bench bench-samples bench-state bench-accounting bench-languages bench-serve bench-kafka
-.PHONY: dist flink test-flink bench-flink bench-nexmark bench-corners bench-targets bench-micro
+.PHONY: browser dist flink test-flink bench-flink bench-nexmark bench-corners bench-targets bench-micro
 
 weir:
 	$(WITH) cargo build --locked --release
@@ -37,7 +37,10 @@ demo: weir
 test-guests: weir $(foreach folder,samples tests/conformance,$(LANGUAGES:%=target/built/$(folder)/%))
 	$(WITH) $(WEIR) build $(RUST_TEST_GUESTS)
 
-test: test-guests $(VENV)/ready
+browser:
+	scripts/install-chromium
+
+test: browser test-guests $(VENV)/ready
 	$(WITH) cargo test --locked
 	for language in $(LANGUAGES); do $(MAKE) -C guest-sdk/$$language test || exit; done
 	$(WITH) scripts/with-s3-server $(VENV)/bin/pytest --numprocesses 2 --dist loadfile
