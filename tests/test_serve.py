@@ -34,6 +34,7 @@ def test_the_commands_take_a_job_through_its_life(server):
     wait_until(lambda: len(run("output", "balance").stdout.splitlines()) == 2)
     cursor = run("output", "balance").stderr.split()[-1]
 
+    assert "no --checkpoint" in refused("savepoint", "balance", "early", "--checkpoint", 1, env=environment)
     run("savepoint", "balance", "early")
     assert "balance is stopped" in run("stop", "balance").stderr
     urllib.request.urlopen(post)

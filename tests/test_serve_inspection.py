@@ -42,6 +42,14 @@ def test_the_commands_work_on_a_live_job_and_on_a_stopped_one(server):
     assert "there is no checkpoint 999" in refused("state", "sizes", "balance@999", env=client.environment)
 
 
+def test_a_damaged_checkpoint_is_reported_without_its_place_on_the_server(server):
+    client = paid(server, "acme", "a")
+    client.request("POST", "jobs/balance/stop").ok()
+    min(server.folder.glob("tenants/acme/jobs/*/**/manifests/*.json")).write_text("{")
+    warning = weir("checkpoints", "balance", env=client.environment).stderr
+    assert warning.startswith("warning: ") and "manifests" in warning and str(server.folder) not in warning
+
+
 @pytest.mark.parametrize("route", ["activity", "checkpoints", "doctor", "sizes", "key", "diff", "export", "deployment"])
 def test_only_the_tenant_can_look(server, route):
     owner = paid(server, "acme", "a")

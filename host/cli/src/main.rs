@@ -49,9 +49,10 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Serve(arguments) => serve::serve(arguments).await?,
         Command::Compile(arguments) => return serve::compile(arguments),
         Command::Remote(command) => remote::execute(command).await?,
-        Command::Savepoint { checkpoints: job, target: name, checkpoint: None, json, server }
+        Command::Savepoint { checkpoints: job, target: name, checkpoint, json, server }
             if remote::is_job_name(&job) =>
         {
+            anyhow::ensure!(checkpoint.is_none(), "a server saves a job as it is now, so it takes no --checkpoint");
             remote::take_savepoint(&server.connect()?, &job, name, json).await?
         }
         Command::Savepoint { checkpoints, target, checkpoint, json, .. } => {

@@ -38,7 +38,11 @@ impl Source {
     pub async fn list(&self) -> anyhow::Result<Listing> {
         ensure!(self.checkpoint.is_none(), "this is about all of a job's checkpoints, so it takes no @N");
         match &self.server {
-            Some(server) => server.get(&["jobs", &self.location, "checkpoints"]).await,
+            Some(server) => {
+                let listing: Listing = server.get(&["jobs", &self.location, "checkpoints"]).await?;
+                warn_of(&listing.damage);
+                Ok(listing)
+            }
             None => Ok(self.catalog().await?.list().await?),
         }
     }
@@ -113,11 +117,15 @@ impl Source {
 
     async fn catalog(&self) -> anyhow::Result<Catalog> {
         let catalog = Catalog::read(open_storage(&self.location)?).await?;
-        catalog.damage().iter().for_each(|damage| say(format_args!("warning: {damage}")));
+        warn_of(catalog.damage());
         Ok(catalog)
     }
 
     async fn open(&self) -> anyhow::Result<Checkpoint> {
         Ok(self.catalog().await?.checkpoint(self.checkpoint)?)
     }
+}
+
+fn warn_of(damage: &[impl std::fmt::Display]) {
+    damage.iter().for_each(|damage| say(format_args!("warning: {damage}")));
 }
