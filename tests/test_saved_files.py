@@ -281,6 +281,7 @@ def test_the_job_file_or_a_flag_settles_what_is_ambiguous():
         '{ \n "account": "a", "amount": 1, "ts": 0\n}\n',
         '{"account": "a",\n "amount": 1,\n "ts": 0}\n',
         '{"account": "a", "amount": 1, "ts": 0},\n',
+        '{"tags": [\n  {"id": 1}],\n"account": "a", "amount": 1, "ts": 0}\n',
         "account\tamount\tts\tnote (a, b, c, d, e)\na\t1\t0\tx\n",
     ],
 )
@@ -299,7 +300,8 @@ def test_an_optional_field_that_no_record_has_is_reported():
     assert "`temp`" not in warnings("Temp")
 
 
-def test_a_first_line_that_is_cut_after_a_comma_is_one_bad_record():
-    write("in", '{"account": "a",\n' + payments(1, 2))
+@pytest.mark.parametrize("start", ['{"account": "a",', '{"user": {"id": 1},', '{"user": {', '{"tags": ['])
+def test_a_first_line_that_is_cut_short_is_one_bad_record(start):
+    write("in", f"{start}\n{payments(1, 2)}")
     weir(*BALANCE, "--dead-letter", "dead")
     assert (balances(), len(committed("dead"))) == ([1, 3], 1)

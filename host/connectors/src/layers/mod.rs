@@ -118,10 +118,14 @@ fn recognize(head: &[u8]) -> Found {
             _ => {}
         },
         [b'{', ..] => match split_first_line(text) {
-            Some(([.., b'[' | b'{'] | [.., b'}', b','], _)) => return Found::Layer(Layer::JsonDocument),
-            // A log's first line may have been cut short, and then a whole record follows.
-            Some(([.., b','], [])) => return Found::TooLittle,
-            Some(([.., b','], [next, ..])) if *next != b'{' => return Found::Layer(Layer::JsonDocument),
+            Some((b"{", _)) => return Found::Layer(Layer::JsonDocument),
+            Some(([object @ .., b','], _)) if is_json(object) => return Found::Layer(Layer::JsonDocument),
+            // An object goes on in the next line, unless this one was cut short and a whole record follows.
+            Some(([.., b'{' | b'[' | b','], next)) => match next {
+                None => return Found::TooLittle,
+                Some(b'{') => {}
+                Some(_) => return Found::Layer(Layer::JsonDocument),
+            },
             _ => {}
         },
         _ => {}
@@ -133,7 +137,12 @@ fn recognize(head: &[u8]) -> Found {
     }
 }
 
-/// The first line and what follows, less the spaces between them, once that line has ended.
-fn split_first_line(text: &[u8]) -> Option<(&[u8], &[u8])> {
-    memchr::memchr2(b'\r', b'\n', text).map(|end| (text[..end].trim_ascii_end(), text[end..].trim_ascii_start()))
+/// The first line without the spaces at its end, once it has ended, and the first byte of the next.
+fn split_first_line(text: &[u8]) -> Option<(&[u8], Option<u8>)> {
+    let (line, rest) = text.split_at(memchr::memchr2(b'\r', b'\n', text)?);
+    Some((line.trim_ascii_end(), rest.iter().copied().find(|byte| !matches!(byte, b'\r' | b'\n'))))
+}
+
+fn is_json(text: &[u8]) -> bool {
+    serde_json::from_slice::<serde::de::IgnoredAny>(text).is_ok()
 }
