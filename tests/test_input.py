@@ -236,7 +236,7 @@ def test_a_log_may_be_rotated_again_and_again(source):
 
 
 @pytest.mark.parametrize("source", ["in", "in/app.jsonl"])
-@pytest.mark.parametrize("ending", ["~", ".bak", ".orig", ".~1~"])
+@pytest.mark.parametrize("ending", ["~", ".bak", ".orig", ".~5~"])
 def test_an_edit_that_leaves_a_backup_is_no_rotation(source, ending):
     def edit(*amounts):
         os.replace("in/app.jsonl", f"in/app.jsonl{ending}")

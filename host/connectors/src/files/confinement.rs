@@ -1,5 +1,6 @@
 //! A folder that an input cannot leave, by `..`, by an absolute path or by a link.
 
+use std::ffi::OsString;
 use std::fs::{File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -28,6 +29,10 @@ impl Confinement {
 
     pub(super) fn open(&self, path: &Path) -> io::Result<File> {
         open_in(&self.dir()?, path)
+    }
+
+    pub(super) fn names_in(&self, folder: &Path) -> io::Result<Vec<OsString>> {
+        self.dir()?.read_dir(folder)?.take(MOST_ENTRIES).map(|entry| Ok(entry?.file_name())).collect()
     }
 
     /// The file at `root`, or the files under it that are not hidden.

@@ -1,6 +1,7 @@
 //! The files of an input, and what tells one file from another.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -47,15 +48,21 @@ impl Listed {
 
     /// Whether a file lies beside this path as its backup, and so has been edited and not rotated.
     pub fn is_backed_up_as(&self, earlier: Identity) -> bool {
-        let identity = |ending: &str| {
-            let mut backup = self.path.clone();
-            backup.as_mut_os_string().push(ending);
-            let confined = |folder: &Confinement| folder.open(&backup)?.metadata();
-            let found = self.confinement.as_ref().map_or_else(|| backup.metadata(), confined);
-            found.ok().map(|metadata| Identity::of(&metadata))
+        let (Some(folder), Some(name)) = (self.path.parent(), self.path.file_name()) else { return false };
+        let folder = Path::new(".").join(folder);
+        let names = match &self.confinement {
+            Some(confinement) => confinement.names_in(&folder),
+            None => folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect()),
         };
-        let numbered = (1u32..).map_while(|number| identity(&format!(".~{number}~")));
-        BACKUP_ENDINGS.into_iter().filter_map(identity).chain(numbered).any(|backup| backup == earlier)
+        let is_backup = |sibling: &OsString| {
+            sibling.as_encoded_bytes().starts_with(name.as_encoded_bytes()) && is_leftover(Path::new(sibling))
+        };
+        names.unwrap_or_default().into_iter().filter(is_backup).any(|backup| {
+            let backup = folder.join(backup);
+            let confined = |confinement: &Confinement| confinement.open(&backup)?.metadata();
+            let found = self.confinement.as_ref().map_or_else(|| backup.metadata(), confined);
+            found.is_ok_and(|metadata| Identity::of(&metadata) == earlier)
+        })
     }
 
     /// A path that still leads to the file from another working directory.
