@@ -182,3 +182,21 @@ def test_a_run_in_the_foreground_has_the_console_too(page):
     finally:
         job.kill()
     assert Path("savepoints/now/savepoint.json").exists() and not Path(token_file).exists()
+
+
+def test_dead_letters_are_cut_keep_their_scroll_and_end_with_their_job(server, page):
+    client = server.tenant("acme")
+    client.deploy("probe", guest_job("probe")).ok()
+    client.post("probe", "commands", commands(*["early"] * 50, ("long", 0, "x" * 100_000))).ok()
+    sign_in(page, server, client.token)
+    go_to(page, "probe")
+    go_to(page, "Dead letters")
+    shows(page, "long-letter", "xxx…")
+    page.locator(".scrolls").evaluate("list => list.scrollTop = 500")
+    client.post("probe", "commands", commands("later")).ok()
+    expect(page.locator("main")).to_contain_text("unknown op later")
+    assert page.locator(".scrolls").evaluate("list => list.scrollTop") == 500
+
+    client.request("DELETE", "jobs/probe").ok()
+    client.deploy("probe", guest_job("probe")).ok()
+    expect(page.locator("main")).to_contain_text("No record has been set aside")

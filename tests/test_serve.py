@@ -60,6 +60,18 @@ def test_the_commands_take_a_job_through_its_life(server):
     assert "20GiB" in run("tenant", "show").stdout
 
 
+def test_a_read_may_start_near_the_end(tenant):
+    def first_recent():
+        return parse(tenant.request("GET", "jobs/balance/outputs/balances?recent=true").body.decode())[0]["balance"]
+
+    tenant.deploy("balance", BALANCE).ok()
+    tenant.post("balance", "txns", payments(1)).ok()
+    assert balances(tenant, 1) == [first_recent()]
+    tenant.post("balance", "txns", payments(*[1] * 50_000)).ok()
+    balances(tenant, 50_001)
+    assert 1 < first_recent() < 25_000
+
+
 def test_a_cursor_file_has_each_read_go_on_from_the_last(tenant):
     def new_balances():
         done = weir("output", "balance", "--cursor-file", "cursor", env=tenant.environment)

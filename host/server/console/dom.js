@@ -38,7 +38,16 @@ export function update(parent, ...children) {
   const next = h("div", {}, ...children).childNodes;
   const shown = [...parent.childNodes];
   if (next.length !== shown.length) show(parent, ...next);
-  else for (const [at, child] of [...next].entries()) if (!child.isEqualNode(shown[at])) shown[at].replaceWith(child);
+  else for (const [at, child] of [...next].entries()) if (!child.isEqualNode(shown[at])) replace(shown[at], child);
+}
+
+/** What the user has scrolled stays so. @param {ChildNode} old @param {ChildNode} successor */
+function replace(old, successor) {
+  /** @param {ChildNode} node */
+  const lists = (node) => (node instanceof Element ? [...node.querySelectorAll(".scrolls, pre")] : []);
+  const places = lists(old).map((list) => ({ top: list.scrollTop, left: list.scrollLeft }));
+  old.replaceWith(successor);
+  for (const [at, list] of lists(successor).entries()) list.scrollTo(places.at(at));
 }
 
 /** @param {string} title @param {Child[]} children */

@@ -106,6 +106,17 @@ impl Outbox {
         self.index.borrow().expired
     }
 
+    /// Where the last files begin that have `enough_bytes` between them.
+    pub fn near_end(&self, enough_bytes: usize) -> Cursor {
+        let (index, mut bytes) = (self.index.borrow(), 0);
+        let mut ends = index.files.iter().rev().map(|stored| stored.end);
+        let has_enough_after = |end: &Cursor| {
+            bytes += end.offset;
+            bytes - end.offset >= enough_bytes as u64
+        };
+        ends.find(has_enough_after).unwrap_or(index.expired)
+    }
+
     /// Returns once there is a row after the cursor, or has been.
     pub async fn wait_beyond(&self, cursor: Cursor) {
         let is_beyond = |index: &Index| index.files.back().map_or(index.expired, |last| last.end) > cursor;

@@ -75,6 +75,9 @@ async fn post_records(
 struct Reading {
     /// The `Weir-Cursor` header of an earlier reply. Without it, the rows start with the oldest that is retained.
     cursor: Option<String>,
+    /// Without a cursor, start with the last commits that hold about a megabyte.
+    #[serde(default)]
+    recent: bool,
     /// For how many seconds to wait if there is no row yet, up to 60.
     #[serde(default)]
     wait: u64,
@@ -112,7 +115,11 @@ async fn read(mut caller: Caller, job: &str, output: Option<&str>, how: Reading)
     let job = caller.job(Scope::Read, job)?;
     caller.start_waiting()?;
     let outbox = job.outbox(output).await?;
-    let cursor = how.cursor.map_or(Ok(outbox.start()), |text| Cursor::parse(&text, &job.id))?;
+    let cursor = match how.cursor {
+        Some(text) => Cursor::parse(&text, &job.id)?,
+        None if how.recent => outbox.near_end(PAGE_BYTES),
+        None => outbox.start(),
+    };
     let reader = OutputReader { caller, job, outbox };
     let (rows, cursor) = reader.page(cursor, if how.follow { 0 } else { how.wait }).await?;
     if !how.follow {
