@@ -200,3 +200,42 @@ def test_dead_letters_are_cut_keep_their_scroll_and_end_with_their_job(server, p
     client.request("DELETE", "jobs/probe").ok()
     client.deploy("probe", guest_job("probe")).ok()
     expect(page.locator("main")).to_contain_text("No record has been set aside")
+
+
+def test_a_token_that_can_only_post_is_asked_for_another(server, page):
+    sign_in(page, server, server.tenant("acme").request("POST", "tokens", {"scope": "ingest"}).ok()["token"])
+    expect(page.locator("form .alert")).to_be_visible()
+    expect(page.get_by_label("Token")).to_be_empty()
+
+
+def test_a_stopped_job_shows_its_last_state_and_its_damage(server, page):
+    client = server.tenant("acme")
+    client.deploy("balance", BALANCE).ok()
+    client.post("balance", "txns", payments(5)).ok()
+    balances(client, 1)
+    sign_in(page, server, client.token)
+    page.goto(f"{server.url}/#/jobs/balance/keys?key=a")
+    expect(page.locator("pre")).to_have_text("5")
+    client.post("balance", "txns", payments(2)).ok()
+    balances(client, 2)
+    client.request("POST", "jobs/balance/stop").ok()
+    expect(page.locator("pre")).to_have_text("7")
+
+    min(server.folder.glob("tenants/acme/jobs/*/**/manifests/*.json")).write_text("{")
+    go_to(page, "Checkpoints")
+    expect(page.locator(".alert:visible")).to_contain_text("manifests")
+
+
+def test_a_dry_run_that_fails_is_shown_as_a_failure_and_outlasts_escape(server, page):
+    client = server.tenant("acme")
+    client.deploy("probe", guest_job("probe")).ok()
+    client.post("probe", "commands", commands(("repeat", 8_000_000, "x"))).ok()
+    client.rows("probe", "answers", 1)
+    sign_in(page, server, client.token)
+    go_to(page, "probe")
+    press(page, "Upgrade")
+    job = page.get_by_label("Job file")
+    job.fill(job.input_value().replace('key = "k"', 'key = "k"\nlimits.memory = "4MiB"'))
+    page.route(re.compile("dry_run=true"), lambda route: (page.keyboard.press("Escape"), route.continue_()))
+    press(page, "Dry run")
+    expect(page.locator("output.alert")).to_contain_text("The new version failed")

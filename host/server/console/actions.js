@@ -46,6 +46,10 @@ function dialog(title, fields, actions) {
   const form = h("form", { submit: (event) => event.preventDefault() }, h("h2", {}, title), inputs);
   /** @type {HTMLDialogElement} */
   const element = h("dialog", { "aria-label": title }, form);
+  // Escape would hide the outcome of a request that goes on.
+  element.addEventListener("cancel", (event) => {
+    if (inputs.disabled) event.preventDefault();
+  });
   document.body.append(element);
   element.showModal();
   return new Promise((resolve) => {
@@ -121,10 +125,12 @@ async function upload(file) {
 
 /** @param {Deployed} deployed */
 function rehearsed({ checked_values, rehearsal }) {
+  if (rehearsal?.new_error) throw new Error(`The new version failed: ${rehearsal.new_error}`);
   const outputs = Object.entries(rehearsal?.outputs ?? {}).flatMap(([name, { old_rows, new_rows, differences }]) => [
     `Rows of ${name}: ${count(old_rows)} now, ${count(new_rows)} after`,
     ...differences,
   ]);
   const checked = `Stored values read: ${count(checked_values)}\nRecent records rehearsed: ${count(rehearsal?.records ?? 0)}`;
-  return [checked, ...outputs, rehearsal?.new_error ?? ""].join("\n").trim();
+  const warning = rehearsal?.old_error ? [`The running version failed: ${rehearsal.old_error}`] : [];
+  return [checked, ...outputs, ...warning].join("\n");
 }

@@ -69,7 +69,9 @@ async function open() {
       if (!document.hidden) await page.refresh();
       show(alert);
     } catch (error) {
-      if (error instanceof Refusal && error.status === 401 && own === visit) signIn(error.message);
+      // A token that may only post has no session, and so no button to sign out with.
+      const isShutOut = error instanceof Refusal && (error.status === 401 || (error.status === 403 && !page));
+      if (isShutOut && own === visit) signIn(error.message);
       show(alert, messageOf(error));
       if (!page && own === visit) show(document.body, h("main", {}, alert));
     }

@@ -84,7 +84,8 @@ export interface Activity {
 }
 
 export interface Listing {
-  checkpoints: { id: number; time: number | null; delta_bytes: number; full_bytes: number; held_bytes: number }[];
+  checkpoints: { id: number }[];
+  damage: string[];
   stored_bytes: number;
   holders: { operator: string; state: string | null; last_bytes: number; earlier_bytes: number }[];
 }
@@ -122,7 +123,6 @@ export interface DeadLetter {
 }
 
 export interface LogLine {
-  number: number;
   time: string;
   level: string;
   operator: string | null;
@@ -139,6 +139,7 @@ export interface Deployed {
   rehearsal?: {
     records: number;
     outputs: Record<string, { old_rows: number; new_rows: number; differences: string[] }>;
+    old_error: string | null;
     new_error: string | null;
   };
 }

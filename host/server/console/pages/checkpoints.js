@@ -33,6 +33,7 @@ export const checkpointsPage = (job) =>
       bytes(holder.earlier_bytes),
     ]);
     return [
+      h("p", { class: "alert" }, listing.damage.join("\n") || null),
       h(
         "div",
         { class: "pair" },

@@ -3,11 +3,14 @@
 import { ask, jobRoute } from "../api.js";
 import { card, empty, h, page, table, verbatim } from "../dom.js";
 import { bytes, count, moment, percent } from "../format.js";
-import { statesOf } from "./state.js";
+import { statesOf } from "../sizes.js";
 
 /** @import { Activity, KeyState, Page } from "../model.js" */
 
 const MOST_KEYS = 12;
+
+/** @param {number | undefined} window */
+const inWindow = (window) => (window === undefined ? "" : `, window ${JSON.stringify(window)}`);
 
 /** @param {string} job @param {URLSearchParams} query @returns {Page} */
 export function keysPage(job, query) {
@@ -23,17 +26,21 @@ export function keysPage(job, query) {
     location.hash = address(input.value);
   };
 
-  /** A stopped job's state is read from its checkpoint, which is too much work to repeat. @type {KeyState | undefined} */
+  /** @type {KeyState | undefined} */
   let found;
+  /** A stopped job's state is read from this checkpoint, which is too much work to repeat. @type {number | undefined} */
+  let foundAt;
   const results = page(async () => {
     /** @type {Activity} */
     const { ledger, readings } = await ask(jobRoute(job, "activity"));
     const route = jobRoute(job, key === null ? "key" : `key?${new URLSearchParams({ key }).toString()}`);
-    if (readings || (!found && ledger.history.length > 0)) found = /** @type {KeyState} */ (await ask(route));
+    const checkpoint = readings ? undefined : ledger.history.at(-1)?.checkpoint;
+    if (readings || checkpoint !== foundAt) found = /** @type {KeyState} */ (await ask(route));
+    foundAt = checkpoint;
     const largest = statesOf(ledger)
       .flatMap(({ operator, name, largest }) => largest.map((held) => ({ state: `${operator}.${name}`, ...held })))
       .sort((a, b) => b.bytes - a.bytes)
-      .map((held) => [link(held.key), held.state, count(held.entries), bytes(held.bytes)]);
+      .map((held) => [link(held.key), held.state + inWindow(held.window), count(held.entries), bytes(held.bytes)]);
     const hottest = Object.entries(ledger.operators).flatMap(([operator, { traffic }]) =>
       traffic.hottest.map((hot) => [
         link(hot.key),
@@ -64,8 +71,6 @@ export function keysPage(job, query) {
 
 /** @param {string | null} key @param {KeyState} found */
 function holdings(key, { states, timers, is_cut }) {
-  /** @param {number | undefined} window */
-  const inWindow = (window) => (window === undefined ? "" : `, window ${JSON.stringify(window)}`);
   const values = states.map((held) => [
     `${held.operator}.${held.state}`,
     `task ${held.task}${inWindow(held.window)}`,

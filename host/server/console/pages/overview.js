@@ -4,7 +4,7 @@ import { ask, jobRoute } from "../api.js";
 import { badge, card, h, page, table, tiles, verbatim } from "../dom.js";
 import { bytes, compact, count, moment, percent } from "../format.js";
 import { graph } from "../graph.js";
-import { sizeCharts } from "./state.js";
+import { sizeCharts, statesOf } from "../sizes.js";
 
 /** @import { Activity, Flow, GraphNode, JobStatus, Readings } from "../model.js" */
 
@@ -19,7 +19,7 @@ export function overviewPage(job) {
     const status = await ask(jobRoute(job));
     const picture = graph(now.graph, (node) => label(node, now, before));
     before = now;
-    const states = Object.values(now.ledger.operators).flatMap((operator) => operator.states);
+    const states = statesOf(now.ledger);
     const figures = tiles([
       ["Records in", count(status.records_read)],
       ["Rows out", count(status.rows_written)],

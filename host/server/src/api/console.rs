@@ -30,7 +30,7 @@ pub(super) fn files<S: Clone + Send + Sync + 'static>() -> Router<S> {
         "text/javascript; charset=utf-8":
             "actions.js", "api.js", "chart.js", "dom.js", "format.js", "graph.js", "main.js", "pages/checkpoints.js",
             "pages/doctor.js", "pages/job.js", "pages/jobs.js", "pages/keys.js", "pages/lines.js", "pages/overview.js",
-            "pages/state.js";
+            "pages/state.js", "sizes.js";
     };
     let page = ("/", "text/html; charset=utf-8", include_str!("../../console/index.html"));
     files.into_iter().chain([page]).fold(Router::new(), |router, (path, media_type, text)| {
