@@ -92,7 +92,7 @@ bench-accounting: weir
 	benches/accounting.py
 
 bench-languages: build
-	benches/languages.py
+	$(WITH) benches/languages.py
 
 bench-kafka: weir
 	benches/kafka_compare.py --most 0.5
