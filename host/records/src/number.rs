@@ -1,5 +1,9 @@
 //! Numbers as JSON and spreadsheets spell them.
 
+use std::ops::Range;
+
+/// One in each byte of a word.
+const EACH: u64 = u64::from_le_bytes([1; 8]);
 /// From here on a spreadsheet saves a number as it shows it, rounded.
 const LEAST_ROUNDED: u64 = 100_000_000_000;
 
@@ -27,22 +31,44 @@ pub(crate) fn is_json_number(bytes: &[u8]) -> bool {
 /// Where the run of one or more digits at `start` ends. It looks at eight bytes at a time.
 #[inline(always)]
 fn after_digits(bytes: &[u8], start: usize) -> Option<usize> {
-    const EACH: u64 = u64::from_le_bytes([1; 8]);
     let mut end = start;
     loop {
         let Some(&word) = bytes.get(end..)?.first_chunk() else {
             end += bytes[end..].iter().take_while(|byte| byte.is_ascii_digit()).count();
             break;
         };
-        // Digits become 0 to 9, and adding 0x76 sets the top bit of any larger byte.
-        let values = u64::from_le_bytes(word) ^ (EACH * b'0' as u64);
-        let others = (values.wrapping_add(EACH * 0x76) | values) & (EACH * 0x80);
+        let others = above_nine(u64::from_le_bytes(word) ^ (EACH * b'0' as u64));
         end += others.trailing_zeros() as usize / 8;
         if others != 0 {
             break;
         }
     }
     (end > start).then_some(end)
+}
+
+/// The top bit of the first byte that is above 9, and of some after it.
+#[inline(always)]
+fn above_nine(bytes: u64) -> u64 {
+    (bytes.wrapping_add(EACH * 0x76) | bytes) & (EACH * 0x80)
+}
+
+/// The number at `span`, if it is up to sixteen digits with or without a minus, and the buffer has sixteen bytes up
+/// to its end. Reading them all saves a parser's branches on the length and the sign, which data makes hard to predict.
+#[inline(always)]
+pub(crate) fn short_int(buffer: &[u8], span: Range<usize>) -> Option<i64> {
+    let is_negative = *buffer.get(span.start)? == b'-';
+    let digits = Some(span.len().wrapping_sub(is_negative.into())).filter(|digits| (1..=16).contains(digits))?;
+    let text = u128::from_le_bytes(*buffer[..span.end].last_chunk()?);
+    let values = (text ^ u128::from_le_bytes([b'0'; 16])) & (u128::MAX << (8 * (16 - digits)));
+    let (first, second) = (values as u64, (values >> 64) as u64);
+    // Each step joins neighbours: digits into pairs, pairs into fours, and those into one.
+    let join = |digits: u64| {
+        let pairs = (digits.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_ffff_0000_ffff;
+        (fours.wrapping_mul(1 + (10_000 << 32)) >> 32).cast_signed()
+    };
+    let magnitude = (above_nine(first) | above_nine(second) == 0).then(|| join(first) * 100_000_000 + join(second))?;
+    Some(std::hint::select_unpredictable(is_negative, -magnitude, magnitude))
 }
 
 /// A whole number, also one that is written as `+7`, `007`, `7.00` or `7.0E+00`.

@@ -213,6 +213,14 @@ impl TimeParser {
         }
     }
 
+    /// Numbers that are milliseconds since 1970 beyond any doubt: from 1977 until 2500, or none.
+    pub(crate) fn plain_millis(&self) -> Range<i64> {
+        match self.format {
+            TimeFormat::Auto | TimeFormat::Epoch(1000) => 220_924_800_000..16_725_225_600_000,
+            _ => 0..0,
+        }
+    }
+
     #[cold]
     fn is_bare_number(&self, text: &[u8]) -> bool {
         self.format == TimeFormat::Auto && parse_float(text).is_some()

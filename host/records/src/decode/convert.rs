@@ -1,12 +1,14 @@
 //! Tokens into typed values.
 
+use std::ops::Range;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::tokens::{Kind, Token, Tokens};
 use super::{Decoder, Need, Wanted, is_json};
 use crate::notation::Notation;
-use crate::number::{is_json_number, looks_rounded, normalize_decimal, parse_float, parse_int};
+use crate::number::{is_json_number, looks_rounded, normalize_decimal, parse_float, parse_int, short_int};
 use crate::text::{append_json_string, excerpt};
 use crate::{Column, Scalar, TimeFormat, TimeParser, Timestamp};
 
@@ -23,16 +25,19 @@ pub(super) fn column(
 ) -> Column {
     let converter = Converter { tokens, wanted, report };
     match wanted.scalar {
-        Scalar::Int => converter.words(|kind, text| {
-            number(notation.of_whole_number(text), kind, text, parse_int, "a 64-bit whole number").map(i64::to_le_bytes)
+        Scalar::Int => converter.whole_numbers(i64::MIN..i64::MAX, |kind, text| {
+            number(notation.of_whole_number(text), kind, text, parse_int, "a 64-bit whole number")
         }),
-        Scalar::Float => converter.words(|kind, text| match number(notation, kind, text, parse_float, "a number")? {
-            // This is how NumPy and others leave a value out.
-            float if float.is_nan() && wanted.need == Need::Optional => Err("a number"),
-            float => Ok(float.to_le_bytes()),
+        Scalar::Float => converter.run(|column, token| {
+            match number(notation, token.kind(), tokens.text(token), parse_float, "a number")? {
+                // This is how NumPy and others leave a value out.
+                float if float.is_nan() && wanted.need == Need::Optional => return Err("a number"),
+                float => column.push_word(float.to_le_bytes()),
+            }
+            Ok(())
         }),
         Scalar::Timestamp => {
-            converter.words(|kind, text| time(times, notation, kind, text).map(|time| time.0.to_le_bytes()))
+            converter.whole_numbers(times.plain_millis(), |kind, text| Ok(time(times, notation, kind, text)?.0))
         }
         Scalar::Bool => converter.run(|column, token| push_bool(column, tokens.text(token))),
         Scalar::Decimal => converter.run(|column, token| {
@@ -65,9 +70,18 @@ struct Converter<'a, Report> {
 }
 
 impl<Report: FnMut(u32, String)> Converter<'_, Report> {
-    fn words(self, parse: impl Fn(Kind, &[u8]) -> Result<[u8; 8], Expected>) -> Column {
+    /// Digits that make a number in `plain` are that number. `parse` reads all other text.
+    fn whole_numbers(self, plain: Range<i64>, parse: impl Fn(Kind, &[u8]) -> Result<i64, Expected>) -> Column {
         let tokens = self.tokens;
-        self.run(|column, token| parse(token.kind(), tokens.text(token)).map(|word| column.push_word(word)))
+        self.run(|column, token| {
+            let (buffer, span) = tokens.locate(token);
+            let number = match short_int(buffer, span).filter(|number| plain.contains(number)) {
+                Some(number) => number,
+                None => out_of_line(|| parse(token.kind(), tokens.text(token)))?,
+            };
+            column.push_word(number.to_le_bytes());
+            Ok(())
+        })
     }
 
     fn run(mut self, push: impl Fn(&mut Column, Token) -> Result<(), Expected>) -> Column {
@@ -109,6 +123,12 @@ impl<Report: FnMut(u32, String)> Converter<'_, Report> {
         };
         (self.report)(row, cause);
     }
+}
+
+/// Keeps long work out of a short loop.
+#[inline(never)]
+fn out_of_line<T>(work: impl FnOnce() -> T) -> T {
+    work()
 }
 
 /// Whether text that is no value of its type is a usual way to leave a value out. In a text field, `NA` is text.

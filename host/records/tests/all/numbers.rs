@@ -88,3 +88,18 @@ fn a_date_in_json_is_not_taken_for_milliseconds() {
         assert!(time(value).contains("1970-01-01T"), "{value}");
     }
 }
+
+#[test]
+fn whole_numbers_of_every_length_are_read_wherever_they_stand() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..3000 {
+        let mut text: String = (0..random.usize(1..=20)).map(|_| random.digit(10)).collect();
+        if random.u8(..8) == 0 {
+            text.insert(random.usize(1..=text.len()), random.choice(['/', ':', 'é', 'x']).unwrap());
+        }
+        let text = format!("{}{text}", if random.bool() { "-" } else { "" });
+        let file = format!("before,n\n{},{text}", "9".repeat(random.usize(..20)));
+        let (format, record) = split_header(&file);
+        assert_eq!(decode(Int, None, &format, record).parse::<i64>().ok(), text.parse().ok(), "{file}");
+    }
+}
