@@ -155,7 +155,18 @@ impl Column {
     }
 
     /// The given rows of several columns of one type.
-    pub fn gather<'a>(scalar: Scalar, rows: impl ExactSizeIterator<Item = (&'a Self, usize)>) -> Self {
+    pub fn gather<'a>(scalar: Scalar, rows: impl ExactSizeIterator<Item = (&'a Self, usize)> + Clone) -> Self {
+        if scalar.width() == Some(8) {
+            let mut may_lack_values = false;
+            let word = |(column, row): (&Self, usize)| {
+                may_lack_values |= !column.present.is_empty();
+                column.data.as_chunks::<8>().0[row]
+            };
+            let data = rows.clone().map(word).collect::<Vec<_>>().into_flattened();
+            let present = rows.clone().map(|(column, row)| u8::from(column.is_present(row)));
+            let present = if may_lack_values { if_any_absent(present.collect()) } else { Vec::new() };
+            return Self { scalar, rows: rows.len(), present, ends: Vec::new(), data };
+        }
         let mut gathered = Self::with_capacity(scalar, rows.len(), rows.len() * 16);
         rows.for_each(|(column, row)| gathered.push_from(column, row));
         gathered
@@ -165,7 +176,6 @@ impl Column {
     fn push_from(&mut self, other: &Self, row: usize) {
         match other.scalar.width() {
             _ if !other.is_present(row) => self.push_absent(),
-            Some(8) => self.push_word(other.data.as_chunks().0[row]),
             Some(_) => self.push(other.value(row)),
             None => self.push_span(&other.data, other.span(row)),
         }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use weir_operator::Batch;
-use weir_records::{Column, Table, Timestamp, key_column};
+use weir_records::{Column, Scalar, Table, Timestamp, key_column};
 use weir_state::KeyGroup;
 
 use crate::plan::Edge;
@@ -49,13 +49,24 @@ impl Routes {
                 (0..parallelism).map(|_| runs.next().unwrap_or_default().to_vec()).collect()
             }
         };
-        let absent = edge
-            .columns
-            .iter()
-            .filter_map(|column| column.err())
-            .map(|scalar| Column::absent(scalar, table.rows()))
-            .collect();
-        Self { own_keys: keys.filter(|keys| matches!(keys, Cow::Owned(_))).map(Cow::into_owned), absent, rows }
+        Self::with_keys(edge, table, keys.filter(|keys| matches!(keys, Cow::Owned(_))).map(Cow::into_owned), rows)
+    }
+
+    /// Routes to one task a table of rows that have been routed before, each given by its routes and its row there.
+    pub fn of_gathered<'a>(
+        edge: &Edge,
+        table: &Table,
+        sources: impl ExactSizeIterator<Item = (&'a Self, usize)> + Clone,
+    ) -> Self {
+        let has_own_keys = sources.clone().all(|(routes, _)| routes.own_keys.is_some());
+        let keys = sources.map(|(routes, row)| (routes.own_keys.as_ref().expect("each has its keys"), row));
+        let own_keys = has_own_keys.then(|| Column::gather(Scalar::Text, keys));
+        Self::with_keys(edge, table, own_keys, vec![(0..table.rows() as u32).collect()])
+    }
+
+    fn with_keys(edge: &Edge, table: &Table, own_keys: Option<Column>, rows: Vec<Vec<u32>>) -> Self {
+        let lacking = edge.columns.iter().filter_map(|column| column.err());
+        Self { own_keys, absent: lacking.map(|scalar| Column::absent(scalar, table.rows())).collect(), rows }
     }
 
     /// One task's rows, as its operator's input at `position` takes them.

@@ -205,6 +205,7 @@ fn gather(rows: &[Waiting], pieces: &[&Piece], edges: &[Edge]) -> Run {
         times: sources().map(|(records, row)| records.times[row]).collect(),
         watermarks: sources().map(|(records, row)| records.watermarks[row]).collect(),
     };
-    let routes = Routes::new(&edges[first.edge], &records.table, (0..rows.len() as u32).collect(), 1, None);
+    let routed = rows.iter().map(|row| (&pieces[row.piece as usize].routes, row.row as usize));
+    let routes = Routes::of_gathered(&edges[first.edge], &records.table, routed);
     Run { edge: first.edge, records, orders: rows.iter().map(|row| row.order).collect(), routes }
 }
