@@ -110,12 +110,17 @@ impl View {
 /// As `copy_from_slice`, by words, for the reason given at [`packed::append`].
 #[inline(always)]
 fn overwrite(target: &mut [u8], source: &[u8]) {
-    match (target.last_chunk_mut::<8>(), source.last_chunk::<8>()) {
-        (Some(last), Some(source_last)) if source.len() <= 16 => {
-            *last = *source_last;
-            target[..8].copy_from_slice(&source[..8]);
-        }
+    match source.len() {
+        8..=16 => overwrite_ends::<8>(target, source),
+        17..=32 => overwrite_ends::<16>(target, source),
         _ => target.copy_from_slice(source),
+    }
+}
+
+#[inline(always)]
+fn overwrite_ends<const BYTES: usize>(target: &mut [u8], source: &[u8]) {
+    for start in [0, source.len() - BYTES] {
+        target[start..][..BYTES].copy_from_slice(&source[start..][..BYTES]);
     }
 }
 

@@ -46,13 +46,16 @@ impl Windowing {
             // A window that holds state has its timers, unless it has fired.
             if !std::mem::replace(&mut is_seen[slot.index()], true) && (fire_time <= fired || store.is_vacant(slot)) {
                 assignment.has_overdue_timer |= fire_time <= fired;
-                untimed.push((arrivals[record].key, number, fire_time));
+                untimed.push((record, number, fire_time));
             }
             assignment.members.push(Member { record, slot, bounds });
         }
-        let key_slots = store.open_slots(untimed.iter().map(|&(key, ..)| Scope::Key(key)))?;
-        for ((_, number, fire_time), slot) in untimed.into_iter().zip(key_slots) {
-            self.timers(number, fire_time).try_for_each(|timer| store.register_timer(self.domain, slot, timer))?;
+        let by_record = untimed.chunk_by(|a, b| a.0 == b.0);
+        let key_slots = store.open_slots(by_record.clone().map(|windows| Scope::Key(arrivals[windows[0].0].key)))?;
+        for (windows, slot) in by_record.zip(key_slots) {
+            // The earliest first, so that each goes at the end of the key's timers.
+            let mut timers = windows.iter().rev().flat_map(|&(_, number, fire_time)| self.timers(number, fire_time));
+            timers.try_for_each(|timer| store.register_timer(self.domain, slot, timer))?;
         }
         Ok(assignment)
     }

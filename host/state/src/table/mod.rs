@@ -210,20 +210,26 @@ impl Table {
     pub fn remove_all(&mut self, rows: &[usize]) {
         // From the end, so that no row in the list is moved before its turn.
         for rows in rows.rchunks(256) {
-            let hash_of_row = |row| self.hash_of_row(row);
-            let hashes: Vec<_> = rows.iter().copied().map(hash_of_row).collect();
+            let first_moved = self.rows - rows.len();
+            let hashes: Vec<_> = rows.iter().map(|&row| self.hash_of_row(row)).collect();
+            let mut last_hashes: Vec<_> = (first_moved..self.rows).map(|row| self.hash_of_row(row)).collect();
             self.fetch_buckets_ahead(&hashes);
-            self.fetch_buckets_ahead(&(self.rows - rows.len()..self.rows).map(hash_of_row).collect::<Vec<_>>());
-            rows.iter().zip(hashes).rev().for_each(|(&row, hash)| self.remove(row, hash));
+            self.fetch_buckets_ahead(&last_hashes);
+            for (&row, hash) in rows.iter().zip(hashes).rev() {
+                let last_hash = last_hashes[self.rows - 1 - first_moved];
+                self.remove(row, hash, last_hash);
+                if let Some(among_last) = row.checked_sub(first_moved) {
+                    last_hashes[among_last] = last_hash;
+                }
+            }
         }
     }
 
-    fn remove(&mut self, row: usize, hash: u32) {
+    fn remove(&mut self, row: usize, hash: u32, last_hash: u32) {
         let last = self.rows - 1;
         self.index[part_of(hash)].remove(hash, row);
         if row != last {
-            let hash = self.hash_of_row(last);
-            self.index[part_of(hash)].renumber(hash, last, row);
+            self.index[part_of(last_hash)].renumber(last_hash, last, row);
         }
         self.columns.iter_mut().chain([&mut self.keys]).for_each(|column| column.swap_remove(row, last));
         self.wake.iter_mut().for_each(|wake| wake.swap_remove(row, last));
