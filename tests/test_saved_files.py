@@ -300,8 +300,15 @@ def test_an_optional_field_that_no_record_has_is_reported():
     assert "`temp`" not in warnings("Temp")
 
 
-@pytest.mark.parametrize("start", ['{"account": "a",', '{"user": {"id": 1},', '{"user": {', '{"tags": ['])
+@pytest.mark.parametrize("start", ['{"account": "a",', '{"user": {"id": 1},', '{"user": {', '{"tags": [\n '])
 def test_a_first_line_that_is_cut_short_is_one_bad_record(start):
     write("in", f"{start}\n{payments(1, 2)}")
     weir(*BALANCE, "--dead-letter", "dead")
     assert (balances(), len(committed("dead"))) == ([1, 3], 1)
+
+
+def test_lines_that_end_in_commas_may_have_several_records_and_bad_ones():
+    good = payments(1).strip()
+    write("in", f'{good},{{"amount": 01}},\n{good},{good}\n')
+    weir(*BALANCE, "--dead-letter", "dead")
+    assert (balances(), len(committed("dead"))) == ([1, 2, 3], 1)

@@ -28,6 +28,12 @@ enum Within {
 }
 
 impl JsonDocument {
+    /// Whether the text closes every bracket and string that it opens.
+    pub fn ends_between_records(text: &[u8]) -> bool {
+        let mut document = Self::default();
+        document.rewrite(text, &mut Vec::new()).is_ok() && document.place == Within::Gap
+    }
+
     fn take_in_gap(&mut self, byte: u8, out: &mut Vec<u8>) {
         match byte {
             b'[' if !self.is_in_array => self.is_in_array = true,

@@ -119,7 +119,7 @@ fn recognize(head: &[u8]) -> Found {
         },
         [b'{', ..] => match split_first_line(text) {
             Some((b"{", _)) => return Found::Layer(Layer::JsonDocument),
-            Some(([object @ .., b','], _)) if is_json(object) => return Found::Layer(Layer::JsonDocument),
+            Some(([objects @ .., b','], _)) if JsonDocument::ends_between_records(objects) => return Found::Layer(Layer::JsonDocument),
             // An object goes on in the next line, unless this one was cut short and a whole record follows.
             Some(([.., b'{' | b'[' | b','], next)) => match next {
                 None => return Found::TooLittle,
@@ -137,12 +137,9 @@ fn recognize(head: &[u8]) -> Found {
     }
 }
 
-/// The first line without the spaces at its end, once it has ended, and the first byte of the next.
+/// The first line without the spaces at its end, once it has ended, and the first byte of the next that is not blank.
 fn split_first_line(text: &[u8]) -> Option<(&[u8], Option<u8>)> {
     let (line, rest) = text.split_at(memchr::memchr2(b'\r', b'\n', text)?);
-    Some((line.trim_ascii_end(), rest.iter().copied().find(|byte| !matches!(byte, b'\r' | b'\n'))))
-}
-
-fn is_json(text: &[u8]) -> bool {
-    serde_json::from_slice::<serde::de::IgnoredAny>(text).is_ok()
+    let next = rest.split(|byte| matches!(byte, b'\r' | b'\n')).find(|next| !next.trim_ascii().is_empty());
+    Some((line.trim_ascii_end(), next.map(|next| next[0])))
 }
