@@ -227,11 +227,12 @@ def test_a_job_does_not_read_what_it_writes():
 
 
 @pytest.mark.parametrize("source", ["in", "in/app.jsonl"])
-def test_a_log_may_be_rotated_again_and_again(source):
+@pytest.mark.parametrize("rotated", ["in/app.1.jsonl", "in/app.jsonl.20240501.bak"])
+def test_a_log_may_be_rotated_again_and_again(source, rotated):
     for amount in (1, 2, 4, 8):
         write("in/app.jsonl", payments(amount))
         weir("run", SAMPLES / "balance", "-i", source, "-o", "out")
-        os.replace("in/app.jsonl", "in/app.1.jsonl")
+        os.replace("in/app.jsonl", rotated)
     assert balances() == [1, 3, 7, 15]
 
 

@@ -55,7 +55,7 @@ impl Listed {
             None => folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect()),
         };
         let is_backup = |sibling: &OsString| {
-            sibling.as_encoded_bytes().starts_with(name.as_encoded_bytes()) && is_leftover(Path::new(sibling))
+            sibling.as_encoded_bytes().strip_prefix(name.as_encoded_bytes()).is_some_and(is_backup_ending)
         };
         names.unwrap_or_default().into_iter().filter(is_backup).any(|backup| {
             let backup = folder.join(backup);
@@ -105,6 +105,13 @@ pub(crate) fn list(root: &Path, confinement: Option<&Confinement>) -> Result<Vec
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.identity));
     Ok(files)
+}
+
+fn is_backup_ending(ending: &[u8]) -> bool {
+    match ending {
+        [b'.', b'~', number @ .., b'~'] => number.iter().all(u8::is_ascii_digit),
+        _ => BACKUP_ENDINGS.iter().any(|known| known.as_bytes() == ending),
+    }
 }
 
 /// A backup, what Emacs saves meanwhile, or the lock of Microsoft Office.
