@@ -72,8 +72,8 @@ bench-micro:
 
 # The heap's runs are so short that a change in the machine's speed can fall on one side alone.
 bench-nexmark: weir
-	benches/nexmark.py --backends heap --worst 3 --repeats 3
 	benches/nexmark.py --backends rocksdb --worst 3
+	benches/nexmark.py --backends heap --worst 3 --repeats 3
 
 bench-flink: flink
 	benches/in_flink.py
