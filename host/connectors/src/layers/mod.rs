@@ -119,7 +119,9 @@ fn recognize(head: &[u8]) -> Found {
         },
         [b'{', ..] => match split_first_line(text) {
             Some((b"{", _)) => return Found::Layer(Layer::JsonDocument),
-            Some(([objects @ .., b','], _)) if JsonDocument::ends_between_records(objects) => return Found::Layer(Layer::JsonDocument),
+            Some(([objects @ .., b','], _)) if JsonDocument::ends_between_records(objects) => {
+                return Found::Layer(Layer::JsonDocument);
+            }
             // An object goes on in the next line, unless this one was cut short and a whole record follows.
             Some(([.., b'{' | b'[' | b','], next)) => match next {
                 None => return Found::TooLittle,
